@@ -1,0 +1,20 @@
+import { messageOf, StepwellError } from "../../values/errors.ts";
+import { full, unavailable } from "../errors.ts";
+import { notOurs } from "./schema.ts";
+
+/** Says what a SQLite or file error means for the caller. */
+export function explain(error: unknown, path: string): StepwellError {
+  if (error instanceof StepwellError) return error;
+  const code = String((error as { code?: unknown }).code);
+  if (/^(SQLITE_FULL|SQLITE_IOERR_SHMSIZE|ENOSPC)$/.test(code)) return full(path);
+  if (code === "SQLITE_NOTADB") return notOurs(path);
+  // A failed write leaves no commit frame, whereas after a failed sync the outcome is unknown.
+  if (/^SQLITE_(BUSY|LOCKED|PROTOCOL|IOERR(?!_WRITE))/.test(code)) return unavailable(path, error);
+  const remedy = code.startsWith("SQLITE_CORRUPT")
+    ? "Restore it from a backup."
+    : "Check that the path is a file that this user may write, and that its disk has room.";
+  return new StepwellError(
+    "store_failed",
+    `The database ${path} cannot be used (${messageOf(error)}). ${remedy}`,
+  );
+}

@@ -1,0 +1,72 @@
+// The thread that owns the SQLite connection, so that a slow disk never stalls the host app.
+import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import type { Database } from "better-sqlite3";
+import { beatWhileAlive } from "../pulse.ts";
+import type { Heartbeat } from "../store.ts";
+import type { Method } from "./calls.ts";
+import { explain } from "./errors.ts";
+import { openFile } from "./schema.ts";
+import { Tables } from "./tables.ts";
+
+export type Request = [method: Method | keyof typeof own, argument: unknown];
+/** Replies come in the order of their requests. */
+export type Reply = { value: unknown } | { code: string; message: string } | "changed";
+
+/** How long one call waits for another process's write lock before the engine backs off. */
+const BUSY_MS = 1000;
+/** SQLite cannot notify, so this is how soon another process's commit is noticed. */
+const WATCH_MS = 25;
+
+const port = parentPort as MessagePort;
+const path = workerData as string;
+const stops: (() => void)[] = [];
+let db: Database;
+let tables: Tables;
+
+/** A missed beat or look is made up for by the next. */
+function attempt(work: () => void): void {
+  try {
+    work();
+  } catch {}
+}
+
+const own = {
+  open() {
+    db = openFile(path, BUSY_MS);
+    tables = new Tables(db);
+    let seen = tables.dataVersion();
+    const look = () => {
+      const version = tables.dataVersion();
+      if (version !== seen) port.postMessage("changed" satisfies Reply);
+      seen = version;
+    };
+    const timer = setInterval(attempt, WATCH_MS, look);
+    stops.push(() => clearInterval(timer));
+  },
+
+  keepAlive([heartbeat, pulse]: [Heartbeat, Int32Array]) {
+    const { space, key, value, leaseMs } = heartbeat;
+    const beat = () =>
+      tables.commit([{ token: key, records: [{ space, key, value, dueAt: Date.now() + leaseMs }] }]);
+    beat();
+    stops.push(beatWhileAlive(heartbeat, pulse, () => attempt(beat)));
+  },
+
+  close() {
+    for (const stop of stops) stop();
+    db?.close();
+  },
+};
+
+port.on("message", ([method, argument]: Request) => {
+  try {
+    const value =
+      method in own
+        ? own[method as keyof typeof own](argument as never)
+        : tables[method as Method](argument as never);
+    port.postMessage({ value } satisfies Reply);
+  } catch (error) {
+    const { code, message } = explain(error, path);
+    port.postMessage({ code, message } satisfies Reply);
+  }
+});
