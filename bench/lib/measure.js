@@ -1,6 +1,8 @@
 // The timing loops that every suite shares.
+import { setTimeout as sleep } from "node:timers/promises";
 
 export const IN_FLIGHT = 200;
+const UNTIL_TIMEOUT_MS = 120_000;
 
 let lastId = 0;
 
@@ -28,6 +30,15 @@ export async function repeat(count, call) {
   const results = [];
   for (let index = 0; index < count; index++) results.push(await call(index));
   return results;
+}
+
+/** Polls until `condition` holds. */
+export async function until(condition) {
+  const deadlineMs = performance.now() + UNTIL_TIMEOUT_MS;
+  while (!(await condition())) {
+    if (performance.now() > deadlineMs) throw new Error(`Gave up waiting for ${condition}`);
+    await sleep(2);
+  }
 }
 
 /** Keeps `inFlight` calls going for as long as `more(begun)` holds, and returns how many it made. */
