@@ -5,6 +5,9 @@ import { BackendPostgres } from "openworkflow/postgres";
 import { BackendSqlite } from "openworkflow/sqlite";
 import { definePrograms } from "../lib/programs.js";
 
+// Faster on Postgres than 200, and no slower on SQLite.
+const MAX_SLOTS = 50;
+
 const flowOf = (step) => ({
   step: (name, body) => step.run({ name }, body),
   all: (steps) => Promise.all(steps),
@@ -45,7 +48,7 @@ export async function open({ db }) {
   return {
     // Each tick makes one query for each free slot, so idle slots would slow a lone run.
     prepare(inFlight) {
-      worker = client.newWorker({ concurrency: inFlight });
+      worker = client.newWorker({ concurrency: Math.min(inFlight, MAX_SLOTS) });
     },
     async start(program, input) {
       const result = Promise.withResolvers();

@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createDatabase, findPostgres, startPostgres } from "../../scripts/postgres.js";
+import { createDatabase, findPostgres, query, startPostgres } from "../../scripts/postgres.js";
 import { CONTENDERS, PEERS, STEPWELLS, WORKLOADS } from "./names.js";
 import { offlineWrapper, preparePeers } from "./peers.js";
 import { startProcess } from "./process.js";
@@ -113,8 +113,12 @@ export class Bench {
     note(`  ${contender}: ${missing.join(", ")}`);
     const firstProcess = this.#processes.length;
     await this.attempt(contender, async () => {
-      const opened = await this.open(contender);
+      const { isPeer, store } = CONTENDERS[contender];
+      const db = await this.store(contender);
+      const opened = await this.open(contender, { db });
       await opened.call("warmUp", this.plan);
+      // Plans made on empty tables would slow a peer until autovacuum came by.
+      if (isPeer && store === "postgres") await query(db, "VACUUM ANALYZE");
       for (const workload of missing) {
         known[workload] = await opened.call(workload, { ...this.plan, warmUpMs: 0 });
         if (workload === "A") known.memory = await opened.call("peakMemoryMb");
