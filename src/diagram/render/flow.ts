@@ -93,12 +93,16 @@ function partOf(node: GraphNode, graph: WorkflowGraph): Part[] {
     case "if":
     case "switch": {
       const simple = node.type === "if" && node.branches.filter((branch) => branch.condition).length === 1;
-      const lanes = node.branches.map((branch, index): Lane => {
-        const text = simple ? (index === 0 ? "yes" : "no") : branchLabel(node, index);
+      let shared = "";
+      const lanes = node.branches.flatMap((branch, index): Lane[] => {
+        const text = simple ? (index === 0 ? "yes" : "no") : shared + branchLabel(node, index);
+        // Cases that share a body share a lane.
+        shared = branch.falls_through && branch.nodes.length === 0 ? `${text}, ` : "";
+        if (shared) return [];
         const runsOn: Part[] = branch.falls_through
           ? [{ type: "card", id: "", label: titled("falls through"), exit: true }]
           : [];
-        return { label: text, parts: [...inner(branch.nodes), ...runsOn] };
+        return [{ label: text, parts: [...inner(branch.nodes), ...runsOn] }];
       });
       if (node.branches.every((branch) => branch.condition))
         lanes.push({ label: simple ? "no" : "otherwise", parts: [] });

@@ -50,6 +50,9 @@ function linesOf(nodes: GraphNode[], graph: WorkflowGraph, inParallel: boolean):
         });
         return parts.flatMap(([text, block]) => (block ? { text, children: under(block.nodes) } : []));
       }
+      case "block":
+        if (!node.label || node.kind !== "function") return [{ text: head, children: under(node.nodes) }];
+        return [{ text: `branch ${title}`, children: under(node.nodes) }];
       case "step_do": {
         const undo = node.rollback?.nodes.length
           ? [{ text: "rollback", children: under(node.rollback.nodes) }]

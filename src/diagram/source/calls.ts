@@ -10,6 +10,7 @@ import { callListMethod } from "./lists.ts";
 import { findMember, readMember } from "./members.ts";
 import { callHandle, isOperationName } from "./operations.ts";
 import { isChainLink, readChain } from "./promises.ts";
+import { retract } from "./timeline.ts";
 import {
   type Closure,
   either,
@@ -102,6 +103,7 @@ function callMethod(
   cx: Context,
   awaited: boolean,
 ): Value {
+  if (receiver.kind === "promise") return callMethod(retract(receiver, cx), name, args, at, cx, awaited);
   const isFunction = receiver.kind === "closure" || (receiver.kind === "handle" && receiver.path !== "");
   if (isFunction && (name === "call" || name === "apply" || name === "bind")) {
     const [self = UNDEFINED, ...rest] = args;

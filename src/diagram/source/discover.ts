@@ -84,7 +84,8 @@ function drawClass(made: ClassValue, exported: string | undefined, cx: Context):
       (part) => "key" in part && "name" in part.key && part.key.name === "run",
     );
   }
-  const certain = base?.kind === "external" && base.path.at(-1) === "WorkflowEntrypoint";
+  const baseName = (base?.kind === "external" && base.path.at(-1)) || "";
+  const certain = baseName === "WorkflowEntrypoint";
   if (node.abstract || !made.parent || (!certain && !hasRun)) return undefined;
 
   const env: Value = { kind: "external", origin: "env", path: [] };
@@ -95,7 +96,7 @@ function drawClass(made: ClassValue, exported: string | undefined, cx: Context):
   const reads: Reads = new Map();
   drawRun(run, self, [eventOf(reads, cx), stepObject("cloudflare")], node, cx);
   // Under a base class that is renamed or cannot be read, only real steps show that this is a workflow.
-  if (!certain && !hasSteps(cx.out, cx.drawing, true)) return undefined;
+  if (!certain && !hasSteps(cx.out, cx.drawing, !baseName.includes("Workflow"))) return undefined;
   const name = exported ?? made.name ?? "default";
   return graphOf({ name, class_name: name }, reads, node, cx);
 }
@@ -105,7 +106,7 @@ function stepObject(dialect: Dialect): Value {
 }
 
 function drawRun(run: Value, self: Value, args: Value[], at: Node, cx: Context): void {
-  callValue(run.kind === "closure" ? { ...run, name: undefined } : run, self, args, at, cx, true);
+  callValue(run.kind === "closure" ? { ...run, inline: true } : run, self, args, at, cx, true);
 }
 
 function graphOf(

@@ -113,7 +113,7 @@ function drawCall(
     const { def, results, reentries } = readFunction(closure, self, args, inner);
     const result = settle(either(results), inner);
     if (!hasSteps(def.nodes, cx.drawing)) return result;
-    if (closure.name || reentries.length > 0) inner.out.push(callNode(def, at, inner));
+    if ((closure.name && !closure.inline) || reentries.length > 0) inner.out.push(callNode(def, at, inner));
     else if (someNode(def.nodes, isReturn)) inner.out.push(functionBlock(def.nodes, at, inner));
     else for (const node of def.nodes) inner.out.push(node);
     return result;

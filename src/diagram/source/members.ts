@@ -3,6 +3,7 @@ import { classMember } from "./classes.ts";
 import { type Context, quote } from "./context.ts";
 import { escapeValue } from "./escapes.ts";
 import { callClosure } from "./functions.ts";
+import { retract } from "./timeline.ts";
 import {
   adopt,
   type Container,
@@ -61,6 +62,8 @@ export function findMember(object: Value, name: string, cx: Context): Value | un
       return { ...object, path: [...object.path, name] };
     case "namespace":
       return cx.drawing.project.exported(object.scope, name, cx);
+    case "promise":
+      return findMember(retract(object, cx), name, cx);
     case "definition":
       return findMember(object.spec, name, cx);
     case "either":

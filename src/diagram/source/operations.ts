@@ -168,7 +168,7 @@ function describe(handle: Handle, args: Value[], at: Node, cx: Context): Operati
 /** A function written as a field is named after it, which would only repeat the field's name. */
 function anonymous(value: Value): Value {
   const inline = value.kind === "closure" && value.node.type !== "FunctionDeclaration";
-  return inline ? { ...value, name: undefined } : value;
+  return inline ? { ...value, inline } : value;
 }
 
 function readStep(

@@ -56,7 +56,10 @@ function readLink(node: Node, cx: Context): Value {
   if (link.method === "finally") {
     const last: Context = { ...cx, out: [] };
     handle(first, UNDEFINED, last);
-    drawTry(tried.out, undefined, last.out, node, cx);
+    const [only] = tried.out;
+    const afterCatch = tried.out.length === 1 && only?.type === "try" && !only.finally_block && only;
+    if (afterCatch) drawTry(only.try_block?.nodes ?? [], only.catch_block?.nodes, last.out, node, cx);
+    else drawTry(tried.out, undefined, last.out, node, cx);
     return value;
   }
   if (link.method === "then") value = handle(first, value, tried);

@@ -61,6 +61,19 @@ export function detach(node: TimedNode, result: Value, cx: Context, inner?: Thre
   return { kind: "promise", value: result, pending: [pending] };
 }
 
+/** For what was taken for a promise and is then used as an object: it was ready at once. */
+export function retract(value: Value, cx: Context): Value {
+  if (value.kind !== "promise") return value;
+  for (const pending of value.pending) {
+    if (pending.node.type !== "unknown") continue;
+    pending.settled = true;
+    cx.thread.open.delete(pending);
+    delete pending.node.concurrent;
+    delete pending.node.starts;
+  }
+  return value.value;
+}
+
 /** What `await value` gives. */
 export function settle(value: Value, cx: Context): Value {
   if (value.kind === "either") return either(value.options.map((option) => settle(option, cx)));

@@ -61,6 +61,8 @@ export interface Closure {
   /** The class that declares this method. */
   home?: ClassValue;
   getter?: boolean;
+  /** Its steps are drawn in place, as those of an anonymous function are. */
+  inline?: boolean;
   bound?: { self: Value; args: Value[] };
 }
 
@@ -150,6 +152,8 @@ export function holds(value: Value): boolean {
   switch (value.kind) {
     case "handle":
       return true;
+    case "unknown":
+      return value.wraps !== undefined;
     case "container":
       return value.holds;
     case "closure":

@@ -101,6 +101,8 @@ function initialize(name: string, binding: Binding, scope: Scope, from: Context)
     const value = glance(init, cx, (inner) => evaluate(init, inner));
     bindPattern(id, value, cx, declareVariable);
     if (binding.grows && value.kind === "container") value.open = true;
+    // Code that is never read, such as a request handler, may have put something else here.
+    if (binding.writes > 0) set(either([scope.slots.get(name)?.value ?? UNKNOWN, UNKNOWN]));
   } else if (!scope.parent && binding.writes === 1 && assigned && assignedIn) {
     // Bundlers declare a lazily loaded module's constants first, and assign them in a function.
     const place = newContext(from.drawing, scopeAt(assignedIn, scope, cx));
