@@ -95,6 +95,12 @@ export function setField(object: Container, name: string, value: Value): void {
   adopt(object, value);
 }
 
+export function addGetters(object: Container, getters: Value): void {
+  for (const [name, getter] of getters.kind === "container" ? getters.fields : []) {
+    if (getter.kind === "closure") setField(object, name, { ...getter, getter: true });
+  }
+}
+
 export function addItem(list: Container, value: Value): void {
   list.items?.push(value);
   list.open = true;

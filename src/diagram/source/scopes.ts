@@ -10,6 +10,8 @@ export interface Binding {
   writes: number;
   /** Something adds to it, as in `list.push(x)` or `table[key] = x`. */
   grows: boolean;
+  /** The getters that webpack and rspack put on a module's exports: `runtime.d(exports, { name: () => value })`. */
+  getters?: Node;
 }
 
 /** A region of source that may declare names. */
@@ -38,7 +40,7 @@ export function scan(program: Program): Scan {
   const definers = new Set(["defineWorkflow"]);
   // Names are hoisted, so uses are resolved once every declaration is known.
   const writes: [Block, string, Node | undefined][] = [];
-  const growths: [Block, string][] = [];
+  const growths: [Block, string, getters?: Node][] = [];
 
   const declare = (block: Block, name: string, source?: Node, parameter = false) => {
     if (!block.bindings) {
@@ -139,6 +141,10 @@ export function scan(program: Program): Scan {
           GROWERS.has(name)
         ) {
           growths.push([block, callee.object.name]);
+        } else if (name === "d" && callee.type === "MemberExpression") {
+          const [exports, getters] = node.arguments;
+          if (exports?.type === "Identifier" && getters?.type === "ObjectExpression")
+            growths.push([block, exports.name, getters]);
         }
         break;
       }
@@ -163,9 +169,11 @@ export function scan(program: Program): Scan {
     binding.assigned = value;
     binding.assignedIn = block;
   }
-  for (const [block, name] of growths) {
+  for (const [block, name, getters] of growths) {
     const binding = bindingOf(block, name);
-    if (binding) binding.grows = true;
+    if (!binding) continue;
+    binding.grows = true;
+    if (getters) binding.getters = getters;
   }
   return found;
 }

@@ -2,6 +2,7 @@ import type { Node } from "oxc-parser";
 import { type Context, newContext, positionOf } from "./context.ts";
 import { evaluate } from "./expressions.ts";
 import { glance } from "./functions.ts";
+import { addGetters } from "./members.ts";
 import type { Module } from "./module.ts";
 import { bindPattern } from "./patterns.ts";
 import type { Binding, Block } from "./scopes.ts";
@@ -101,6 +102,7 @@ function initialize(name: string, binding: Binding, scope: Scope, from: Context)
     const value = glance(init, cx, (inner) => evaluate(init, inner));
     bindPattern(id, value, cx, declareVariable);
     if (binding.grows && value.kind === "container") value.open = true;
+    if (binding.getters && value.kind === "container") addGetters(value, evaluate(binding.getters, cx));
     // Code that is never read, such as a request handler, may have put something else here.
     if (binding.writes > 0) set(either([scope.slots.get(name)?.value ?? UNKNOWN, UNKNOWN]));
   } else if (!scope.parent && binding.writes === 1 && assigned && assignedIn) {
