@@ -9,8 +9,10 @@ export interface ErrorParts {
   stack?: string;
   /** The nearest class that is built in or ours. */
   base: string;
-  /** The nearest class in the workflow's `errors`: its name, its place, and the list's length. */
-  listed?: [name: string, index: number, length: number];
+  /** The names of the classes below `base`, nearest first. */
+  lineage?: string[];
+  /** Where the nearest listed class stood in the workflow's `errors`, and that list's length. */
+  place?: [index: number, length: number];
   fields: Record<string, unknown>;
 }
 
@@ -42,21 +44,23 @@ export function takeApart(error: Error, classes: readonly ErrorClass[] = []): Er
     if (!OWN_PARTS.has(key)) parts.fields[key] = Reflect.get(error, key);
   }
   for (let type = Object.getPrototypeOf(error); type; type = Object.getPrototypeOf(type)) {
-    const index = classes.findIndex((listed) => listed.prototype === type);
-    if (index >= 0) parts.listed ??= [type.constructor.name, index, classes.length];
     const base = BASES.get(type);
     if (base) return Object.assign(parts, { base });
+    parts.lineage = [...(parts.lineage ?? []), String(type.constructor?.name)];
+    const index = classes.findIndex((listed) => listed.prototype === type);
+    if (index >= 0) parts.place ??= [index, classes.length];
   }
   return parts;
 }
 
-function listedClass(parts: ErrorParts, classes: readonly ErrorClass[]): ErrorClass | undefined {
-  if (!parts.listed) return undefined;
-  const [name, index, length] = parts.listed;
+function listedClass(
+  { lineage = [], place }: ErrorParts,
+  classes: readonly ErrorClass[],
+): ErrorClass | undefined {
   // A minifier renames classes but keeps their places in the list.
-  const atPlace = classes.length === length ? classes[index] : undefined;
-  if (atPlace?.name === name) return atPlace;
-  return classes.find((type) => type.name === name) ?? atPlace;
+  const atPlace = classes.length === place?.[1] ? classes[place[0]] : undefined;
+  if (atPlace && lineage.includes(atPlace.name)) return atPlace;
+  return lineage.flatMap((name) => classes.filter((type) => type.name === name))[0] ?? atPlace;
 }
 
 /** No constructor of the user's runs: its arguments are unknown. */

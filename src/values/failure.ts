@@ -25,16 +25,16 @@ function isStorable(value: unknown): boolean {
 }
 
 /** A copy that can be stored: errors often carry sockets or cycles, and must be recorded all the same. */
-function storable(error: Error, classes: readonly ErrorClass[] | undefined, depth: number): Error {
-  const parts = takeApart(error, classes);
+function storable(error: Error, depth: number): Error {
+  const parts = takeApart(error);
   parts.message = parts.message.slice(0, MAX_MESSAGE_LENGTH);
   parts.stack &&= parts.stack.slice(0, MAX_MESSAGE_LENGTH);
   for (const [key, value] of Object.entries(parts.fields)) {
     if (isStorable(value)) continue;
     const follow = key === "cause" && value instanceof Error && depth < MAX_CAUSES;
-    parts.fields[key] = follow ? storable(value, classes, depth + 1) : "[could not be stored]";
+    parts.fields[key] = follow ? storable(value, depth + 1) : "[could not be stored]";
   }
-  return putTogether(parts, classes);
+  return Object.setPrototypeOf(putTogether(parts), Object.getPrototypeOf(error));
 }
 
 /** Never throws, whatever it is given. */
@@ -42,7 +42,7 @@ export function toFailure(thrown: unknown, classes?: readonly ErrorClass[]): Fai
   const failure: Failure = { name: "Error", message: "A value that cannot be read was thrown." };
   try {
     if (thrown instanceof Error) {
-      const error = storable(thrown, classes, 0);
+      const error = storable(thrown, 0);
       const { name, message, code } = error as Error & { code?: unknown };
       Object.assign(failure, { name, message });
       if (typeof code === "string" || typeof code === "number") failure.code = code;

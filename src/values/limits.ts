@@ -10,3 +10,5 @@ export const MAX_BUFFERED_BYTES = 64 * 1024 * 1024;
 export const MAX_PAGE_SIZE = 1000;
 export const MAX_PRIORITY = 100;
 export const PARKED_EVENT_MS = 86_400_000;
+/** For a concurrency or rate limit. */
+export const MAX_GATE_LIMIT = 10_000;

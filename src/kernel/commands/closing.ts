@@ -1,0 +1,100 @@
+// How operations and runs close, whichever command closes them.
+import { quote } from "../../values/errors.ts";
+import type { Failure } from "../../values/failure.ts";
+import type { Draft } from "../draft.ts";
+import { type Completed, type Failed, type Outcome, SETTLED_KINDS } from "../events.ts";
+import { send } from "../messages.ts";
+import type { Operation } from "../operations.ts";
+import { SPACES } from "../records.ts";
+import { withdrawChunks } from "../streams.ts";
+
+type Details<Event> = Omit<Event, "kind" | "op" | "name" | "attempt">;
+
+export function failure(name: string, code: string, message: string): Failure {
+  return { name, message, code };
+}
+
+export function cancelOperation(draft: Draft, op: Operation): void {
+  cancelUnder(draft, op);
+  withdrawChunks(draft, op);
+  const { step, child } = op;
+  const uncertain = (step?.atMostOnce && step.begun) || undefined;
+  draft.emit({
+    kind: SETTLED_KINDS[op.type].cancelled,
+    op: op.id,
+    name: op.name,
+    attempt: step?.attempt,
+    uncertain,
+  });
+  if (child && !child.detached) {
+    const reason = `Its parent ${draft.state.id} no longer waits for it.`;
+    send(draft, { type: "cancel", runId: child.runId, args: { reason, rollback: !!draft.state.unwinding } });
+  }
+}
+
+export function cancelUnder(draft: Draft, op: Operation): void {
+  for (const inner of draft.state.ops.under(op.id)) cancelOperation(draft, inner);
+}
+
+export function cancelAll(draft: Draft): void {
+  const { ops } = draft.state;
+  if (ops.size === 0) return;
+  for (const op of ops.values()) if (ops.get(op.id)) cancelOperation(draft, op);
+}
+
+export function complete(draft: Draft, op: Operation, details?: Details<Completed>): void {
+  cancelUnder(draft, op);
+  draft.emit({
+    kind: SETTLED_KINDS[op.type].completed,
+    op: op.id,
+    name: op.name,
+    attempt: op.step?.attempt,
+    ...details,
+  });
+}
+
+export function fail(draft: Draft, op: Operation, details: Details<Failed>): void {
+  cancelUnder(draft, op);
+  withdrawChunks(draft, op);
+  draft.emit({
+    kind: SETTLED_KINDS[op.type].failed,
+    op: op.id,
+    name: op.name,
+    attempt: op.step?.attempt,
+    ...details,
+  });
+}
+
+/** The attempt's result will never be known. That spends no retry. */
+export function loseAttempt(draft: Draft, op: Operation): void {
+  if (op.step?.atMostOnce && op.step.begun) {
+    const message = `Step ${quote(op.name)} runs at most once, and its attempt was lost: the outcome is unknown.`;
+    fail(draft, op, { error: failure("OutcomeUnknownError", "outcome_unknown", message), uncertain: true });
+  } else {
+    withdrawChunks(draft, op);
+    draft.emit({ kind: "step.lost", op: op.id, name: op.name, attempt: op.step?.attempt });
+  }
+}
+
+export function endRun(draft: Draft, outcome: Outcome): void {
+  const { state } = draft;
+  const { parent, debounce } = state.start;
+  if (debounce && state.notBefore !== undefined) draft.change({ space: SPACES.debounce, key: debounce.id });
+  cancelAll(draft);
+  if (outcome.status === "succeeded") draft.emit({ kind: "run.succeeded", output: outcome.output });
+  else draft.emit({ kind: `run.${outcome.status}`, error: outcome.error });
+  if (parent) {
+    const spent = { steps: state.steps + state.descendantSteps, costUsd: state.costUsd || undefined };
+    send(draft, {
+      type: "childEnded",
+      runId: parent.runId,
+      args: { op: parent.op, childId: state.id, outcome, spent },
+    });
+  }
+}
+
+/** Stops everything in flight and wakes the code to run its rollbacks. */
+export function beginUnwinding(draft: Draft, outcome: Outcome): void {
+  draft.emit({ kind: "run.unwinding", outcome });
+  cancelAll(draft);
+}

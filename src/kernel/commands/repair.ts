@@ -1,0 +1,40 @@
+// Taking an ended run up again, in place or as a new run.
+import { StepwellError } from "../../values/errors.ts";
+import type { Draft } from "../draft.ts";
+import type { JournalEvent, Rewind, Start } from "../events.ts";
+
+/** `rewind` was planned from the journal as it stood at `seq`. */
+export function retry(
+  draft: Draft,
+  { seq, rewind, deadline }: { seq: number; rewind: Rewind; deadline?: number },
+): void {
+  const { state } = draft;
+  if (!state.end || state.seq !== seq) {
+    throw new StepwellError(
+      "run_not_ended",
+      `Run ${state.id} is running. Only a run that has ended can be retried.`,
+    );
+  }
+  draft.emit({ kind: "run.retried", generation: state.generation + 1, deadline, ...rewind });
+}
+
+/** `kept` holds the events of the operations that the new run takes over as done. */
+export function fork(
+  draft: Draft,
+  {
+    start,
+    kept,
+    cursor,
+    seed,
+  }: { start: Start; kept: JournalEvent[]; cursor?: Rewind["cursor"]; seed: string },
+): void {
+  draft.emit({ ...start, kind: "run.started" });
+  for (const event of kept) {
+    const copy = { ...event };
+    // The new run spent nothing on these, and never buffered their signals.
+    for (const field of ["usage", "costUsd", "buffered"]) Reflect.deleteProperty(copy, field);
+    draft.emit(copy, event.at);
+  }
+  if (cursor) draft.emit({ kind: "cursor.moved", set: cursor, position: 0 });
+  draft.emit({ kind: "run.forked", seed });
+}

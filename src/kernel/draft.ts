@@ -1,0 +1,96 @@
+import type { EventBody, JournalEvent } from "./events.ts";
+import { apply } from "./fold.ts";
+import {
+  FOLLOW_UP_MS,
+  gateOfKey,
+  operationRecord,
+  type RecordChange,
+  runRecords,
+  SPACES,
+} from "./records.ts";
+import type { RunState } from "./state.ts";
+
+const idOf = ({ space, key }: RecordChange) => `${space}\n${key}`;
+
+/** The changes to one run that will share a commit. Commands decide by emitting into it. */
+export class Draft {
+  /** Already changed by the events here, so it is void if the commit fails. */
+  readonly state: RunState;
+  readonly events: JournalEvent[] = [];
+  /** The time of the command being decided. */
+  now = 0;
+  private readonly recordsBefore: readonly RecordChange[];
+  private changes?: Map<string, RecordChange>;
+
+  constructor(state: RunState) {
+    this.state = state;
+    this.recordsBefore = runRecords(state);
+  }
+
+  emit(body: EventBody, at = this.now): void {
+    const { state } = this;
+    const event = body as JournalEvent;
+    event.seq = state.seq;
+    event.at = at;
+    if ("name" in event) {
+      const before = operationRecord(state, state.ops.get(event.op));
+      apply(state, event);
+      this.replace(before, operationRecord(state, state.ops.get(event.op)));
+    } else if (event.kind === "run.paused" || event.kind === "run.resumed") {
+      const ops = state.ops.values();
+      const before = ops.map((op) => operationRecord(state, op));
+      apply(state, event);
+      for (const [index, op] of ops.entries()) this.replace(before[index], operationRecord(state, op));
+    } else {
+      apply(state, event);
+    }
+    this.events.push(event);
+  }
+
+  /** A later change to a record replaces an earlier one and keeps its guard. */
+  change(change: RecordChange): void {
+    this.changes ??= new Map();
+    const expect = this.changes.get(idOf(change))?.expect;
+    this.changes.set(idOf(change), expect === undefined ? change : { ...change, expect });
+  }
+
+  touches(change: RecordChange): boolean {
+    return this.changes?.has(idOf(change)) ?? false;
+  }
+
+  /** Leaves a record that makes some node look at `key` once this commit is on disk. */
+  followUp(space: string, key: string, value = ""): void {
+    this.change({ space, key, value, dueAt: this.now + FOLLOW_UP_MS });
+  }
+
+  /** Every record change, with those that follow from the run's final state. Call it once. */
+  seal(): RecordChange[] {
+    const after = runRecords(this.state);
+    const same = (record: RecordChange) => (other: RecordChange) =>
+      other.space === record.space && other.key === record.key;
+    for (const record of this.recordsBefore) {
+      if (after.some(same(record))) continue;
+      this.replace(record, undefined);
+      if (record.space === SPACES.slot) this.followUp(SPACES.gate, gateOfKey(record.key));
+    }
+    for (const record of after) {
+      const before = this.recordsBefore.find(same(record));
+      this.replace(before, record);
+      if (!before && record.space === SPACES.queue) this.followUp(SPACES.gate, gateOfKey(record.key));
+    }
+    return this.changes ? [...this.changes.values()] : [];
+  }
+
+  private replace(before: RecordChange | undefined, after: RecordChange | undefined): void {
+    if (
+      before &&
+      after &&
+      idOf(before) === idOf(after) &&
+      before.value === after.value &&
+      before.dueAt === after.dueAt
+    )
+      return;
+    if (before) this.change({ space: before.space, key: before.key });
+    if (after) this.change(after);
+  }
+}

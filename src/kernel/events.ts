@@ -1,0 +1,241 @@
+// The journal's vocabulary. These shapes are stored: add to them freely, and change one only with a migration.
+import type { Payload } from "../values/codec.ts";
+import type { Failure } from "../values/failure.ts";
+import type { Ending, OperationType, Sender, Usage } from "../values/run.ts";
+
+/** A limit that a run must pass before it works: so many at once or, with `periodMs`, so many starts a period. */
+export interface Gate {
+  id: string;
+  limit: number;
+  periodMs?: number;
+}
+
+/** What a workflow's own code decides about a run before it begins. */
+export interface Terms {
+  input: Payload;
+  timeoutMs?: number;
+  /** Bounds the run and its descendants together. */
+  maxSteps?: number;
+  maxCostUsd?: number;
+  /** Passed in order. Only the last may have a period. */
+  gates?: Gate[];
+  /** Keep concurrency slots while sleeping and waiting. */
+  holdSlots?: boolean;
+  /** Its driver has work to do whenever the run is cancelled, rollback or not. */
+  unwinds?: boolean;
+  /** Runs that share `id` collapse into one until it begins. */
+  debounce?: { id: string; delayMs: number; maxDelayMs?: number };
+}
+
+export interface Parent {
+  runId: string;
+  op: string;
+  rootId: string;
+  /** Gates that ancestors hold while they wait for this run. */
+  heldGates?: string[];
+}
+
+export interface Start extends Terms {
+  project: string;
+  workflow: string;
+  version: number;
+  /** What a node must hold to drive the run. */
+  program: string;
+  /** The run resumes from a cursor instead of by replay. */
+  cursor?: boolean;
+  /** Started by a process without the code, so the terms are still to be set. */
+  unprepared?: boolean;
+  /** The secret behind `wf.random` and `wf.uuid`. Never shown. */
+  seed: string;
+  traceId: string;
+  /** The caller's span, when the run continues a trace. */
+  parentSpanId?: string;
+  key?: string;
+  /** What idempotency keys derive from, if not the run's id. */
+  keyBase?: string;
+  parent?: Parent;
+  subject?: string;
+  priority?: number;
+  notBefore?: number;
+  deadline?: number;
+  labels?: Record<string, string>;
+  fork?: { of: string; clock: number };
+}
+
+export interface Retries {
+  limit: number;
+  delayMs: number;
+  backoff: "constant" | "linear" | "exponential";
+  maxDelayMs: number;
+}
+
+/** A step that a remote worker serves. */
+export interface Task {
+  type: string;
+  input: Payload;
+  retries: Retries;
+  timeoutMs?: number;
+}
+
+export interface Signal {
+  event: string;
+  payload: Payload;
+  sentAt: number;
+  from: Sender;
+}
+
+/** A wait in a race takes events only while the race is known to be undecided; one that lost takes none. */
+export type WaitMode = "open" | "racing" | "lost";
+
+export interface WaitSpec {
+  event: string;
+  key?: string;
+  /** Events published before the wait opened are not for it. */
+  skipParked?: boolean;
+  /** Makes the wait a request that only `answer` settles, listed in the record space `inbox`. */
+  request?: { inbox: string; body: Payload };
+  mode: WaitMode;
+  /** Waits opened together share a turn. The latest turn is served first. */
+  turn: number;
+}
+
+export interface Opening {
+  op: string;
+  name: string;
+  /** The enclosing step or group. */
+  parent?: string;
+}
+
+export interface StepOpening extends Opening {
+  atMostOnce?: boolean;
+  /** The step that this one rolls back. */
+  undoes?: string;
+}
+
+export type Outcome =
+  { status: "succeeded"; output: Payload } | { status: Exclude<Ending, "succeeded">; error: Failure };
+
+export interface Spent {
+  usage?: Usage[];
+  costUsd?: number;
+  /** A child's steps, its descendants' included. */
+  steps?: number;
+}
+
+interface OnOperation {
+  op: string;
+  name: string;
+  attempt?: number;
+}
+
+export type Opened =
+  | ({ kind: "step.scheduled"; task: Task } & StepOpening)
+  | ({ kind: "step.started"; attempt: number; lease?: Lease } & StepOpening)
+  | ({ kind: "sleep.started"; dueAt: number } & Opening)
+  | ({ kind: "wait.started"; dueAt?: number; wait: WaitSpec } & Opening)
+  | ({ kind: "child.started"; childId: string; workflow: string; detached?: boolean } & Opening)
+  | ({ kind: "group.started"; dueAt?: number } & Opening);
+
+/** A worker's hold on one attempt of a task. */
+export interface Lease {
+  id: string;
+  worker: string;
+  ttlMs: number;
+}
+
+export type Completed = OnOperation &
+  Spent & {
+    kind: `${OperationType}.completed`;
+    output?: Payload;
+    signal?: Signal;
+    /** The signal came out of the run's buffer. */
+    buffered?: boolean;
+    /** The result stands for "no answer", so a retry of the run asks again. */
+    unanswered?: boolean;
+  };
+
+export type Failed = OnOperation &
+  Spent & {
+    kind: `${OperationType}.failed`;
+    error: Failure;
+    /** Its own deadline ended it. */
+    expired?: boolean;
+    /** An at-most-once step that may have had its effect. */
+    uncertain?: boolean;
+  };
+
+export type Cancelled = OnOperation & { kind: `${OperationType}.cancelled`; uncertain?: boolean };
+
+/** Which of a run's operations a retry or fork leaves behind. */
+export interface Rewind {
+  voided: string[];
+  /** Steps were rolled back, so their effects must happen again. */
+  newKeys?: boolean;
+  /** For a run that resumes from a cursor: the cursor to go on from. */
+  cursor?: Record<string, string>;
+}
+
+export type EventBody =
+  | ({ kind: "run.started" } & Start)
+  | ({ kind: "run.prepared" } & Terms)
+  | { kind: "run.debounced"; input: Payload; notBefore: number }
+  | { kind: "run.due" | "run.woken" | "run.idle" | "run.caught_up" }
+  | { kind: "run.admitted"; slot?: string }
+  | { kind: "run.claimed"; node: string }
+  | { kind: "run.released"; crashed?: boolean }
+  | { kind: "run.paused" | "run.resumed" | "run.unblocked" }
+  | { kind: "run.blocked"; reason: string; byCode: boolean }
+  | { kind: "run.unwinding"; outcome: Outcome }
+  | { kind: "run.continued"; input: Payload; seed: string }
+  | ({ kind: "run.retried"; generation: number; deadline?: number } & Rewind)
+  | { kind: "run.forked"; seed: string }
+  | { kind: "run.patched"; patch: string }
+  | { kind: "run.progress"; progress: Payload; op?: string; attempt?: number; position?: number }
+  | { kind: "run.succeeded"; output: Payload }
+  | { kind: `run.${Exclude<Ending, "succeeded">}`; error: Failure }
+  | { kind: "cursor.moved"; set: Record<string, string | null>; position: number }
+  | { kind: "log"; message: string; op?: string; attempt?: number; position?: number }
+  | { kind: "signal.buffered"; signal: Signal }
+  | Opened
+  | ({ kind: "step.begun" | "step.streaming" | "step.lost" | "step.due" } & OnOperation)
+  | ({ kind: "step.noted"; note: string; value: Payload } & OnOperation)
+  | ({ kind: "step.retrying"; error: Failure; dueAt: number } & OnOperation & Spent)
+  | ({ kind: "wait.changed"; mode: WaitMode } & OnOperation)
+  | Completed
+  | Failed
+  | Cancelled;
+
+export type Stamped<Body> = Body & { seq: number; at: number };
+export type JournalEvent = Stamped<EventBody>;
+export type Settled = Stamped<Completed | Failed>;
+
+export const SETTLED_KINDS = {
+  step: { completed: "step.completed", failed: "step.failed", cancelled: "step.cancelled" },
+  sleep: { completed: "sleep.completed", failed: "sleep.failed", cancelled: "sleep.cancelled" },
+  wait: { completed: "wait.completed", failed: "wait.failed", cancelled: "wait.cancelled" },
+  child: { completed: "child.completed", failed: "child.failed", cancelled: "child.cancelled" },
+  group: { completed: "group.completed", failed: "group.failed", cancelled: "group.cancelled" },
+} as const;
+
+const HOW = new Map<string, string>(
+  Object.values(SETTLED_KINDS).flatMap((kinds) => Object.entries(kinds).map(([how, kind]) => [kind, how])),
+);
+
+const OPENS = new Map<string, OperationType>([
+  ["step.scheduled", "step"],
+  ["step.started", "step"],
+  ["sleep.started", "sleep"],
+  ["wait.started", "wait"],
+  ["child.started", "child"],
+  ["group.started", "group"],
+]);
+
+/** True of every attempt's `step.started`, though only the first opens the step. */
+export const isOpened = (event: JournalEvent): event is Stamped<Opened> => OPENS.has(event.kind);
+export const typeOf = (event: Opened) => OPENS.get(event.kind) as OperationType;
+export const isCompleted = (event: JournalEvent): event is Stamped<Completed> =>
+  HOW.get(event.kind) === "completed";
+export const isFailed = (event: JournalEvent): event is Stamped<Failed> => HOW.get(event.kind) === "failed";
+export const isCancelled = (event: JournalEvent): event is Stamped<Cancelled> =>
+  HOW.get(event.kind) === "cancelled";
+export const isSettled = (event: JournalEvent): event is Settled => isCompleted(event) || isFailed(event);

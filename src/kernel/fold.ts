@@ -1,0 +1,276 @@
+// The only code that changes a run's state. Commands and loads both go through it.
+import type { Ending } from "../values/run.ts";
+import {
+  isCancelled,
+  isOpened,
+  isSettled,
+  type JournalEvent,
+  type Opened,
+  type Settled,
+  type Spent,
+  type Stamped,
+  typeOf,
+} from "./events.ts";
+import type { Operation, Step } from "./operations.ts";
+import type { RunState } from "./state.ts";
+
+export function apply(state: RunState, event: JournalEvent): void {
+  if (event.seq !== state.seq)
+    throw new Error(`The journal of ${state.id} has event ${event.seq} where ${state.seq} belongs.`);
+  state.seq++;
+  state.updatedAt = Math.max(state.updatedAt, event.at);
+  if (isOpened(event)) open(state, event);
+  else if (isSettled(event)) settle(state, event);
+  else if (isCancelled(event)) state.ops.delete(operation(state, event.op));
+  else if ("name" in event) changeOperation(state, event, operation(state, event.op));
+  else changeRun(state, event);
+}
+
+function operation(state: RunState, id: string): Operation {
+  const op = state.ops.get(id);
+  if (!op) throw new Error(`The journal of ${state.id} changes ${id}, which is not open.`);
+  return op;
+}
+
+function wake(state: RunState, event: JournalEvent): void {
+  state.awakeSince ??= event.at;
+  state.wokenSeq = event.seq;
+  state.caughtUp = false;
+}
+
+function charge(state: RunState, spent: Spent): void {
+  state.costUsd += spent.costUsd ?? 0;
+  state.descendantSteps += spent.steps ?? 0;
+}
+
+function open(state: RunState, event: Stamped<Opened>): void {
+  const known = state.ops.get(event.op);
+  const op: Operation = known ?? {
+    id: event.op,
+    type: typeOf(event),
+    name: event.name,
+    parent: event.parent,
+    openedAt: event.at,
+  };
+  const change: Partial<Operation> = known ? {} : op;
+  if (event.kind === "step.scheduled") {
+    const { atMostOnce, task } = event;
+    change.step = { status: "pending", attempt: 0, failures: 0, since: event.at, atMostOnce, task };
+  } else if (event.kind === "step.started") {
+    const { attempt, lease, atMostOnce, at } = event;
+    const step: Step = {
+      status: "running",
+      attempt,
+      failures: 0,
+      since: at,
+      atMostOnce,
+      begun: !lease,
+      lease,
+    };
+    change.step = op.step
+      ? { ...op.step, status: "running", attempt, since: at, begun: !lease, lease }
+      : step;
+    if (op.step?.task?.timeoutMs !== undefined) change.dueAt = at + op.step.task.timeoutMs;
+  } else if (event.kind === "child.started") {
+    change.child = { runId: event.childId, detached: event.detached };
+  } else {
+    change.dueAt = event.dueAt;
+    if (event.kind === "wait.started") change.wait = event.wait;
+  }
+  if (known) state.ops.update(op, change);
+  else state.ops.add(op);
+  if (!known && op.step) state.steps++;
+}
+
+function settle(state: RunState, event: Settled): void {
+  const op = operation(state, event.op);
+  state.ops.delete(op);
+  if ("buffered" in event) {
+    const index = state.buffer.findIndex((signal) => signal.event === op.wait?.event);
+    state.bufferLength -= state.buffer.splice(index, 1)[0]?.payload.length ?? 0;
+  }
+  charge(state, event);
+  state.crashes = 0;
+  state.unseen?.push(event);
+  wake(state, event);
+}
+
+function changeOperation(state: RunState, event: JournalEvent, op: Operation): void {
+  const step = op.step as Step;
+  const rest = (status: Step["status"], more?: Partial<Step>, dueAt?: number) =>
+    state.ops.update(op, {
+      dueAt,
+      step: { ...step, status, since: event.at, lease: undefined, begun: false, streaming: false, ...more },
+    });
+  switch (event.kind) {
+    case "step.retrying":
+      rest(
+        "backoff",
+        { failures: step.failures + 1, lastError: { ...event.error, thrown: undefined } },
+        event.dueAt,
+      );
+      charge(state, event);
+      state.crashes = 0;
+      break;
+    case "step.lost":
+    case "step.due":
+      rest("pending");
+      if (!step.task) wake(state, event);
+      break;
+    case "step.begun":
+      step.begun = true;
+      break;
+    case "step.streaming":
+      step.streaming = true;
+      break;
+    case "step.noted":
+      step.notes = { ...step.notes, [event.note]: event.value };
+      break;
+    case "wait.changed":
+      state.ops.update(op, { wait: op.wait && { ...op.wait, mode: event.mode } });
+      break;
+  }
+}
+
+function disown(state: RunState, keepSlots: boolean | undefined): void {
+  state.owner = undefined;
+  if (!keepSlots) state.slots = [];
+}
+
+function changeRun(state: RunState, event: JournalEvent): void {
+  switch (event.kind) {
+    case "run.started":
+      state.start = event;
+      state.createdAt = event.at;
+      state.notBefore = event.notBefore;
+      state.deadline = event.deadline;
+      if (event.cursor) Object.assign(state, { cursor: new Map(), unseen: [] });
+      applyTimeout(state);
+      wake(state, event);
+      break;
+    case "run.prepared":
+      state.start = { ...state.start, ...event, unprepared: false };
+      applyTimeout(state);
+      disown(state, false);
+      break;
+    case "run.debounced":
+      state.start = { ...state.start, input: event.input };
+      state.notBefore = event.notBefore;
+      applyTimeout(state);
+      break;
+    case "run.due":
+      state.notBefore = undefined;
+      state.awakeSince = event.at;
+      break;
+    case "run.admitted":
+      if (event.slot) state.slots = [...state.slots, event.slot];
+      else state.ratePassed = true;
+      break;
+    case "run.claimed":
+      state.owner = event.node;
+      state.epoch++;
+      break;
+    case "run.idle":
+      state.awakeSince = undefined;
+      state.caughtUp = true;
+      state.crashes = 0;
+      // A step that awaits operations nested in it has a body in its owner's memory.
+      if (state.ops.running === 0) state.owner = undefined;
+      if (!state.start.holdSlots && state.ops.tasks === 0) state.slots = [];
+      break;
+    case "run.caught_up":
+      state.caughtUp = true;
+      break;
+    case "run.released":
+      disown(state, state.start.holdSlots);
+      if (event.crashed) state.crashes++;
+      wake(state, event);
+      break;
+    case "run.paused":
+    case "run.resumed":
+      state.paused = event.kind === "run.paused";
+      if (state.paused && !state.owner) disown(state, state.start.holdSlots);
+      break;
+    case "run.blocked":
+      state.blocked = { reason: event.reason, byCode: event.byCode, at: event.at };
+      disown(state, false);
+      break;
+    case "run.unblocked":
+      state.blocked = undefined;
+      state.crashes = 0;
+      wake(state, event);
+      break;
+    case "run.woken":
+    case "run.forked":
+      wake(state, event);
+      break;
+    case "run.unwinding":
+      state.unwinding = event.outcome;
+      state.paused = false;
+      wake(state, event);
+      break;
+    case "run.continued":
+      state.start = { ...state.start, input: event.input, seed: event.seed, fork: undefined };
+      Object.assign(state, {
+        segment: state.segment + 1,
+        segmentSeq: event.seq,
+        steps: 0,
+        descendantSteps: 0,
+      });
+      wake(state, event);
+      break;
+    case "run.retried":
+      Object.assign(state, {
+        end: undefined,
+        generation: event.generation,
+        deadline: event.deadline,
+        crashes: 0,
+      });
+      Object.assign(state, { steps: 0, descendantSteps: 0, awakeSince: event.at });
+      if (event.newKeys) state.keyGeneration = event.generation;
+      if (event.cursor) Object.assign(state, { cursor: new Map(Object.entries(event.cursor)), unseen: [] });
+      wake(state, event);
+      break;
+    case "run.progress":
+      state.progress = event.progress;
+      break;
+    case "cursor.moved":
+      for (const [key, value] of Object.entries(event.set)) {
+        if (value === null) state.cursor?.delete(key);
+        else state.cursor?.set(key, value);
+      }
+      state.unseen = state.unseen?.filter((settled) => settled.seq > event.position);
+      break;
+    case "signal.buffered":
+      state.buffer.push(event.signal);
+      state.bufferLength += event.signal.payload.length;
+      break;
+    case "run.succeeded":
+      end(state, { status: "succeeded", output: event.output, at: event.at });
+      break;
+    case "run.failed":
+    case "run.timed_out":
+    case "run.stopped":
+    case "run.cancelled":
+      end(state, {
+        status: event.kind.slice(4) as Exclude<Ending, "succeeded">,
+        error: event.error,
+        at: event.at,
+      });
+      break;
+  }
+}
+
+/** A run's timeout counts from when it may begin. A deadline that its caller gave stands instead. */
+function applyTimeout(state: RunState): void {
+  const { timeoutMs, deadline } = state.start;
+  if (timeoutMs !== undefined && deadline === undefined)
+    state.deadline = (state.notBefore ?? state.createdAt) + timeoutMs;
+}
+
+function end(state: RunState, outcome: RunState["end"]): void {
+  state.end = outcome;
+  state.unwinding = state.blocked = state.awakeSince = state.notBefore = undefined;
+  state.paused = false;
+  disown(state, false);
+}

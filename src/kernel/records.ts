@@ -1,0 +1,158 @@
+// The records that mirror a run's state. Each exists exactly while the state says so, so none can leak.
+import { digest } from "../values/digest.ts";
+import { StepwellError } from "../values/errors.ts";
+import { MAX_PRIORITY } from "../values/limits.ts";
+import type { Gate } from "./events.ts";
+import type { Operation } from "./operations.ts";
+import { nextDueAt, nextGate, type RunState, rootOf, wantsWork } from "./state.ts";
+
+/** Puts a record or, without `value`, deletes it. `expect` guards the whole commit on the record's version. */
+export interface RecordChange {
+  space: string;
+  key: string;
+  value?: string;
+  dueAt?: number;
+  expect?: string | null;
+}
+
+/** A fact that a command relied on has changed. Whoever loaded it loads it again. */
+export const stale = () =>
+  new StepwellError("stale", "A record changed while the command was being decided.");
+
+export const SPACES = {
+  /** An unowned run's next timer. */
+  timer: "timer",
+  /** A command from one run to another. */
+  message: "message",
+  /** An open wait for an event by key. */
+  waiter: "waiter",
+  /** Marks a topic whose waiters and parked events may match. */
+  topic: "topic",
+  /** A run in line at a gate. */
+  queue: "queue",
+  slot: "slot",
+  /** One start counted against a rate limit, until it falls due. */
+  ticket: "ticket",
+  /** Marks a gate that may admit a run. */
+  gate: "gate",
+  /** The run that a debounced start joins. */
+  debounce: "debounce",
+  /** A worker's hold on a task. */
+  lease: "lease",
+  /** What steps send to watchers outside the journal. */
+  stream: "stream",
+} as const;
+
+export const readySpace = (program: string) => `ready:${program}`;
+export const blockedSpace = (program: string) => `blocked:${program}`;
+export const taskSpace = (project: string, type: string) => `task:${project}:${type}`;
+export const topicOf = (project: string, event: string, key: string) => digest(project, event, key);
+
+/** The node that commits a follow-up does it at once. Others leave it alone for this long. */
+export const FOLLOW_UP_MS = 1000;
+
+/** Sorts as text the way that the time sorts as a number. */
+export const sortable = (time: number) => String(Math.max(0, time)).padStart(16, "0");
+
+/** The value of a record that points at an operation. */
+export interface OperationRef {
+  runId: string;
+  op: string;
+  openedAt: number;
+  skipParked?: boolean;
+}
+
+/** The value of a `queue` record. */
+export interface Queued {
+  runId: string;
+  rootId: string;
+  program: string;
+  gate: Gate;
+}
+
+export const runOfKey = (key: string) => key.slice(key.lastIndexOf("/") + 1);
+export const gateOfKey = (key: string) => key.slice(0, key.indexOf("/"));
+
+/** Longer than the clock has run, so that a higher priority always sorts as due sooner. */
+const PRIORITY_STEP_MS = 2 ** 43;
+
+function rank(state: RunState, since: number): number {
+  return since - ((state.start.priority ?? 0) + MAX_PRIORITY) * PRIORITY_STEP_MS;
+}
+
+/** After more crashes than this, with no progress between, a run does not come back at once. */
+export const MAX_CALM_CRASHES = 2;
+
+function readyAt(state: RunState, since: number): number {
+  if (state.crashes <= MAX_CALM_CRASHES) return rank(state, since);
+  // Runs that died together come back apart, so that the one that kills its node is told from the rest.
+  const share = digest(state.id, state.crashes).charCodeAt(0) % 16;
+  return state.updatedAt + Math.round((share / 16) * 500 * (state.crashes - MAX_CALM_CRASHES));
+}
+
+const NONE: readonly RecordChange[] = [];
+
+export function runRecords(state: RunState): readonly RecordChange[] {
+  const { id, start } = state;
+  if (state.seq === 0 || state.end || (state.owner && !start.gates)) return NONE;
+  const key = `${rootOf(state)}/${id}`;
+  const records: RecordChange[] = state.slots.map((slot) => ({ space: SPACES.slot, key: slot, value: id }));
+  const dueAt = state.owner ? undefined : nextDueAt(state);
+  if (dueAt !== undefined) records.push({ space: SPACES.timer, key, value: "", dueAt });
+  if (state.blocked?.byCode)
+    records.push({
+      space: blockedSpace(start.program),
+      key: `${sortable(state.blocked.at)}/${id}`,
+      value: "",
+    });
+  if (!wantsWork(state)) return records;
+  const gate = nextGate(state);
+  if (gate) {
+    const place = `${gate.id}/${String(MAX_PRIORITY - (start.priority ?? 0)).padStart(3, "0")}/${id}`;
+    records.push({
+      space: SPACES.queue,
+      key: place,
+      value: JSON.stringify({
+        runId: id,
+        rootId: rootOf(state),
+        program: start.program,
+        gate,
+      } satisfies Queued),
+    });
+  } else if (!state.owner) {
+    records.push({
+      space: readySpace(start.program),
+      key,
+      value: "",
+      dueAt: readyAt(state, state.awakeSince ?? 0),
+    });
+  }
+  return records;
+}
+
+export function operationRecord(state: RunState, op: Operation | undefined): RecordChange | undefined {
+  if (!op || !(op.step?.task || op.wait?.key !== undefined || op.wait?.request)) return undefined;
+  const { step, wait, openedAt } = op;
+  const { project } = state.start;
+  const own = `${state.id}/${digest(op.id)}`;
+  const value = JSON.stringify({
+    runId: state.id,
+    op: op.id,
+    openedAt,
+    skipParked: wait?.skipParked,
+  } satisfies OperationRef);
+  if (step?.lease)
+    return { space: SPACES.lease, key: step.lease.id, value, dueAt: step.since + step.lease.ttlMs };
+  if (step?.task && step.status === "pending" && !state.paused) {
+    return { space: taskSpace(project, step.task.type), key: own, value, dueAt: rank(state, step.since) };
+  }
+  if (!wait || wait.mode === "lost") return undefined;
+  if (wait.request)
+    return { space: wait.request.inbox, key: `${digest(project)}/${sortable(openedAt)}/${own}`, value };
+  const expiry = sortable(op.dueAt ?? Number.MAX_SAFE_INTEGER);
+  return {
+    space: SPACES.waiter,
+    key: `${topicOf(project, wait.event, wait.key ?? "")}/${expiry}/${sortable(openedAt)}/${own}`,
+    value,
+  };
+}
