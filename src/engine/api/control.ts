@@ -1,0 +1,164 @@
+// Cancelling, holding and repairing runs.
+import { isOpened, type Rewind, type Start } from "../../kernel/events.ts";
+import { currentHistory, planRewind } from "../../kernel/rewind.ts";
+import { type RunState, rootOf } from "../../kernel/state.ts";
+import type { RunRow } from "../../store/store.ts";
+import { checkKeys, checkName, invalid } from "../../values/check.ts";
+import { dueAt, toDue } from "../../values/duration.ts";
+import { quote, StepwellError } from "../../values/errors.ts";
+import { MAX_NOTE_BYTES } from "../../values/limits.ts";
+import type { Run } from "../../values/run.ts";
+import type { Core } from "../core.ts";
+import { dispatch } from "../dispatch.ts";
+import { loadRun, runIdOf } from "./lookup.ts";
+import { listRows } from "./read.ts";
+import type { BulkResult, CancelOptions, ForkOptions, RetryOptions, RunFilter } from "./types.ts";
+import { toRun } from "./views.ts";
+
+const BULK_PAGE = 500;
+
+export async function cancelRun(
+  core: Core,
+  project: string,
+  id: string,
+  options: CancelOptions = {},
+): Promise<Run> {
+  checkKeys(options, "The cancel's options", ["reason", "rollback"]);
+  const { reason = "It was cancelled on request.", rollback } = options;
+  if (typeof reason !== "string" || reason.length > MAX_NOTE_BYTES)
+    throw invalid(`reason is ${quote(reason)}. Give text of up to 64 KiB.`);
+  const runId = await runIdOf(core, project, id);
+  await dispatch(core, runId, "cancel", { reason, rollback }, { project });
+  const state = await loadRun(core, project, runId);
+  await core.chores.followUps.finished(`${rootOf(state)}/`);
+  return toRun(state);
+}
+
+export async function holdRun(
+  core: Core,
+  project: string,
+  id: string,
+  command: "pause" | "resume",
+): Promise<Run> {
+  const runId = await runIdOf(core, project, id);
+  await dispatch(core, runId, command, undefined, { project });
+  return toRun(await loadRun(core, project, runId));
+}
+
+async function rewindOf(core: Core, state: RunState, from: string | undefined, forking: boolean) {
+  if (from !== undefined && typeof from !== "string") checkName(from, "from");
+  const history = currentHistory(await core.reader.events(state.id, state.segmentSeq, state.seq));
+  if (!state.start.cursor) return { history, rewind: planRewind(state, history, from, forking) };
+  const rewind: Rewind | undefined = await core.catalog.programs
+    .get(state.start.program)
+    ?.rewind?.(state, history, from);
+  if (!rewind)
+    throw invalid(`Run ${state.id} can be retried only by a process that holds ${state.start.workflow}.`);
+  return { history, rewind };
+}
+
+const deadlineOf = (core: Core, { timeout }: RetryOptions) =>
+  dueAt(toDue(timeout, "timeout"), core.clock.now());
+
+export async function retryRun(
+  core: Core,
+  project: string,
+  id: string,
+  options: RetryOptions = {},
+): Promise<Run> {
+  checkKeys(options, "The retry's options", ["from", "timeout"]);
+  const state = await loadRun(core, project, id);
+  if (!state.end) {
+    throw new StepwellError(
+      "run_not_ended",
+      `Run ${state.id} is running. Only a run that has ended can be retried: cancel it first, or fork it.`,
+    );
+  }
+  if (state.end.status === "succeeded" && options.from === undefined) {
+    throw new StepwellError(
+      "run_terminal",
+      `Run ${state.id} succeeded. To run part of it again, name the step to retry from.`,
+    );
+  }
+  const { rewind } = await rewindOf(core, state, options.from, false);
+  core.roots?.add(rootOf(state));
+  await dispatch(core, state.id, "retry", { seq: state.seq, rewind, deadline: deadlineOf(core, options) });
+  return toRun(await loadRun(core, project, state.id));
+}
+
+export async function forkRun(
+  core: Core,
+  project: string,
+  id: string,
+  options: ForkOptions = {},
+): Promise<Run> {
+  checkKeys(options, "The fork's options", ["from", "timeout", "version"]);
+  const state = await loadRun(core, project, id);
+  const { history, rewind } = await rewindOf(core, state, options.from, true);
+  const voided = new Set(rewind.voided);
+  const opened = new Set(
+    history.flatMap((event) => (isOpened(event) && !voided.has(event.op) ? event.op : [])),
+  );
+  const kept = history.filter((event) =>
+    "name" in event ? opened.has(event.op) : event.kind === "run.patched" || event.kind === "run.forked",
+  );
+  const { version, program } =
+    options.version === undefined
+      ? state.start
+      : await core.catalog.find(project, state.start.workflow, options.version);
+  const start: Start = {
+    ...state.start,
+    ...{ version, program, traceId: core.ids.hex(32), deadline: deadlineOf(core, options) },
+    ...{
+      key: undefined,
+      keyBase: undefined,
+      parent: undefined,
+      parentSpanId: undefined,
+      notBefore: undefined,
+      debounce: undefined,
+    },
+    fork: { of: state.id, clock: state.start.fork?.clock ?? history[0]?.at ?? state.createdAt },
+  };
+  const runId = core.ids.run();
+  core.roots?.add(runId);
+  await dispatch(
+    core,
+    runId,
+    "fork",
+    { start, kept: start.cursor ? [] : kept, cursor: rewind.cursor, seed: core.ids.seed() },
+    { isNew: true },
+  );
+  return toRun(await loadRun(core, project, runId));
+}
+
+/** The runs are listed before any is touched, since a command moves its run in the list. */
+export async function inBulk(
+  core: Core,
+  project: string,
+  filter: RunFilter,
+  command: (runId: string) => Promise<unknown>,
+): Promise<BulkResult> {
+  checkKeys(filter, "The filter", ["workflow", "status", "phase"]);
+  const runIds = new Set<string>();
+  for (let after: RunRow | undefined; ; ) {
+    const rows = await listRows(core, project, filter, after, BULK_PAGE);
+    for (const { runId } of rows) runIds.add(runId);
+    after = rows[BULK_PAGE - 1];
+    if (!after) break;
+  }
+  const result: BulkResult = { count: 0, refused: [] };
+  const queue = runIds.values();
+  const work = async () => {
+    for (const runId of queue) {
+      try {
+        await command(runId);
+        result.count++;
+      } catch (error) {
+        if (!(error instanceof StepwellError) || /^(store_|engine_|invalid_)/.test(error.code)) throw error;
+        result.refused.push({ runId, code: error.code, message: error.message });
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: BULK_PAGE }, work));
+  return result;
+}

@@ -1,0 +1,91 @@
+// Reading runs as they are on disk.
+import { standingOf } from "../../kernel/state.ts";
+import type { RunQuery, RunRow } from "../../store/store.ts";
+import { checkChoice, checkInteger, checkKeys, checkName, invalid } from "../../values/check.ts";
+import { quote } from "../../values/errors.ts";
+import { MAX_PAGE_SIZE } from "../../values/limits.ts";
+import { ENDINGS, PHASES, type RunDetail, STATUSES } from "../../values/run.ts";
+import type { Core } from "../core.ts";
+import { loadRun } from "./lookup.ts";
+import type { ListOptions, RunFilter, RunPage } from "./types.ts";
+import { attemptsIn, timersOf, toRun, toRunEvent, waitsOf } from "./views.ts";
+
+export async function getRun(
+  core: Core,
+  project: string,
+  id: string,
+  { attempts = true } = {},
+): Promise<RunDetail> {
+  const state = await loadRun(core, project, id);
+  const events = attempts ? await core.reader.events(state.id, 0, state.seq) : [];
+  return { run: toRun(state), attempts: attemptsIn(events), timers: timersOf(state), waits: waitsOf(state) };
+}
+
+export const checkAfter = (after = -1) => checkInteger(after, "after", -1, Number.MAX_SAFE_INTEGER);
+
+export async function readJournal(
+  core: Core,
+  project: string,
+  id: string,
+  options: { after?: number; limit?: number } = {},
+) {
+  const from = checkAfter(options.after) + 1;
+  const limit = checkInteger(options.limit ?? MAX_PAGE_SIZE, "limit", 1, MAX_PAGE_SIZE);
+  const state = await loadRun(core, project, id);
+  const events = (await core.reader.page(state.id, from)).slice(0, limit);
+  return { events: events.map(toRunEvent), more: from + events.length < state.seq };
+}
+
+function standingsOf({ status, phase }: RunFilter): string[] {
+  if (status !== undefined) checkChoice(status, "status", STATUSES);
+  if (phase !== undefined)
+    return (status ?? "running") === "running" ? [checkChoice(phase, "phase", PHASES)] : [];
+  if (status === undefined) return [...PHASES, ...ENDINGS];
+  return status === "running" ? [...PHASES] : [status];
+}
+
+export async function listRows(
+  core: Core,
+  project: string,
+  filter: RunFilter,
+  after: RunQuery["after"],
+  limit: number,
+): Promise<RunRow[]> {
+  core.checkOpen();
+  const { workflow } = filter;
+  const standings = standingsOf(filter);
+  if (workflow !== undefined) checkName(workflow, "workflow");
+  return standings.length === 0
+    ? []
+    : core.outage.patiently(() => core.store.runs({ project, standings, workflow, after, limit }));
+}
+
+function parseCursor(cursor: string): RunQuery["after"] {
+  const [, time, runId] = /^(\d{1,15})\.(run_\w{1,64})$/.exec(cursor) ?? [];
+  if (!runId) throw invalid(`cursor is ${quote(cursor)}. Give the cursor of an earlier page.`);
+  return { updatedAt: Number(time), runId };
+}
+
+export async function listRuns(core: Core, project: string, options: ListOptions = {}): Promise<RunPage> {
+  checkKeys(options, "The list's options", ["workflow", "status", "phase", "cursor", "limit"]);
+  const limit = checkInteger(options.limit ?? 50, "limit", 1, MAX_PAGE_SIZE);
+  const rows = await listRows(
+    core,
+    project,
+    options,
+    options.cursor ? parseCursor(options.cursor) : undefined,
+    limit + 1,
+  );
+  const standings = standingsOf(options);
+  const runs = await Promise.all(
+    rows.slice(0, limit).map(async ({ runId, updatedAt }) => {
+      const { state } = await core.reader.load(runId);
+      // It may have moved on, or been deleted, since its row was read.
+      return state.seq > 0 && standings.includes(standingOf(state))
+        ? { ...toRun(state), updatedAt: new Date(updatedAt) }
+        : [];
+    }),
+  );
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return { runs: runs.flat(), cursor: last ? `${last.updatedAt}.${last.runId}` : null };
+}

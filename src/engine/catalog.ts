@@ -1,0 +1,150 @@
+// Which workflows can be started, and which programs this node holds.
+import type { Start, Terms } from "../kernel/events.ts";
+import { checkName, invalid } from "../values/check.ts";
+import { encode } from "../values/codec.ts";
+import { quote, StepwellError } from "../values/errors.ts";
+import { type JsonSchema, validate } from "../values/schema.ts";
+import type { Core } from "./core.ts";
+import type { Program, Workflow } from "./workflow.ts";
+
+/** By name, the version that new runs get: the highest on the node that started last. */
+export const WORKFLOW_SPACE = "workflow";
+/** By `name@version`, every version that a node has held. */
+export const VERSION_SPACE = "workflow-version";
+
+export interface WorkflowInfo {
+  name: string;
+  version: number;
+  program: string;
+  cursor?: boolean;
+  description?: string;
+  debounced?: boolean;
+  inputSchema?: JsonSchema;
+}
+
+/** Enough of a workflow to start a run of it. */
+export interface Startable extends Pick<Workflow, "name" | "version" | "program" | "cursor" | "terms"> {
+  /** Known only by what another node recorded. */
+  unprepared?: boolean;
+}
+
+/** Looks up workflows that live in the store, such as JSON definitions. */
+export type Source = (project: string, name: string, version?: number) => Promise<Startable | undefined>;
+
+export function isWorkflow(value: unknown): value is Workflow {
+  const { name, terms, open } = Object(value) as Partial<Workflow>;
+  return typeof name === "string" && typeof terms === "function" && typeof open === "function";
+}
+
+/** A workflow's own terms, within what is left of its ancestors' limits. */
+export function narrowed(terms: Terms, { maxSteps }: Pick<Start, "maxSteps">): Terms {
+  return maxSteps === undefined
+    ? terms
+    : { ...terms, maxSteps: Math.min(maxSteps, terms.maxSteps ?? maxSteps) };
+}
+
+export function infoOf(workflow: Workflow): WorkflowInfo {
+  const { name, version, program, cursor, description, debounced } = workflow;
+  return { name, version, program, cursor, description, debounced, inputSchema: workflow.jsonSchema() };
+}
+
+function fromInfo(info: WorkflowInfo): Startable {
+  const what = `The input of ${info.name}`;
+  const terms = async (input: unknown) => {
+    if (info.debounced)
+      throw invalid(`${info.name} is debounced, so it can be started only by a process that has its code.`);
+    // The recorded schema catches most mistakes now. The run's first owner applies the real one.
+    await validate(info.inputSchema, input, what);
+    return { input: encode(input, what) };
+  };
+  return { ...info, terms, unprepared: true };
+}
+
+export class Catalog {
+  readonly sources: Source[] = [];
+  readonly programs = new Map<string, Program>();
+  private readonly core: Core;
+  /** Highest version first. */
+  private readonly byName = new Map<string, Workflow[]>();
+
+  constructor(core: Core, workflows: readonly Workflow[]) {
+    this.core = core;
+    for (const workflow of workflows) this.add(workflow);
+  }
+
+  add(workflow: Workflow): void {
+    if (!isWorkflow(workflow))
+      throw invalid(`workflows holds ${quote(workflow)}. Give what defineWorkflow returns.`);
+    const { name, version } = workflow;
+    const known = this.held(name, version);
+    if (known === workflow) return;
+    if (known)
+      throw invalid(
+        `Two workflows are named ${quote(name)} with version ${version}. Rename one, or raise its meta.version.`,
+      );
+    this.byName.set(
+      name,
+      [...(this.byName.get(name) ?? []), workflow].sort((a, b) => b.version - a.version),
+    );
+    this.programs.set(workflow.program, workflow);
+  }
+
+  /** The highest version of each workflow that this node holds. */
+  latest(): Workflow[] {
+    return [...this.byName.values()].flatMap((versions) => versions.slice(0, 1));
+  }
+
+  held(name: string, version?: number): Workflow | undefined {
+    return this.byName.get(name)?.find((workflow) => version === undefined || workflow.version === version);
+  }
+
+  programOf({ program }: Start): Program {
+    const held = this.programs.get(program);
+    if (!held) throw new StepwellError("unknown_workflow", `This process does not hold ${program}.`);
+    return held;
+  }
+
+  /** As `find`, looking first in the program that the run belongs to. */
+  async findFor(run: {
+    project: string;
+    workflow: string;
+    version?: number;
+    program?: string;
+  }): Promise<Startable> {
+    const { project, workflow, version, program } = run;
+    return (
+      this.programs.get(program ?? "")?.find?.(workflow, version) ?? this.find(project, workflow, version)
+    );
+  }
+
+  async find(project: string, name: string, version?: number): Promise<Startable> {
+    const held = this.held(checkName(name, "The workflow's name"), version);
+    if (held) return held;
+    for (const source of this.sources) {
+      const found = await source(project, name, version);
+      if (found) return found;
+    }
+    const record = await this.core.reader.record({
+      space: version === undefined ? WORKFLOW_SPACE : VERSION_SPACE,
+      key: version === undefined ? name : `${name}@${version}`,
+    });
+    if (record) return fromInfo(JSON.parse(record.value));
+    const known = (await this.core.reader.scan({ space: WORKFLOW_SPACE, limit: 20 })).map(({ key }) => key);
+    throw new StepwellError(
+      "unknown_workflow",
+      `There is no workflow ${quote(name)}${version === undefined ? "" : ` with version ${version}`}. Pass it to createEngine({ workflows }) in the process that should run it.${known.length > 0 ? ` Known: ${known.join(", ")}.` : ""}`,
+    );
+  }
+
+  /** Records this node's workflows, so that processes without their code can start them. */
+  async publish(): Promise<void> {
+    const records = [...this.byName.values()].flatMap((versions) =>
+      versions.flatMap((workflow, index) => {
+        const value = JSON.stringify(infoOf(workflow));
+        const record = { space: VERSION_SPACE, key: `${workflow.name}@${workflow.version}`, value };
+        return index === 0 ? [record, { space: WORKFLOW_SPACE, key: workflow.name, value }] : [record];
+      }),
+    );
+    if (records.length > 0) await this.core.committer.write(records);
+  }
+}

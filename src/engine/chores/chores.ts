@@ -1,0 +1,185 @@
+// Everything that must happen later is a record with a due time. This is where a node finds them.
+import { readySpace, runOfKey, SPACES } from "../../kernel/records.ts";
+import { isUnavailable } from "../../store/errors.ts";
+import type { StoredRecord, Write } from "../../store/store.ts";
+import { hasCode, messageOf } from "../../values/errors.ts";
+import type { Core } from "../core.ts";
+import { answerMail, dispatch, MAIL_SPACE, REPLY_SPACE } from "../dispatch.ts";
+import { Unblocker } from "./blocked.ts";
+import { FollowUps } from "./follow-ups.ts";
+import { admitAtGate } from "./gates.ts";
+import { Lane, type LaneSpec } from "./lane.ts";
+import { deliverMessage } from "./messages.ts";
+import { Reaper } from "./reaper.ts";
+import { startSchedules } from "./schedules.ts";
+import { EVENT_SPACE, matchTopic, PARKED_SPACE } from "./topics.ts";
+
+/** Hints make most things prompt. This is what makes them certain. */
+const POLL_MS = 500;
+const MIN_HINT_GAP_MS = 2;
+const LEASE_MS = 2000;
+
+/** Deleted when they fall due. */
+const EXPIRING = [PARKED_SPACE, EVENT_SPACE, REPLY_SPACE, SPACES.ticket];
+
+export class Chores {
+  readonly ready: Lane;
+  readonly followUps: FollowUps;
+  /** Called when a record is put in a space, here or perhaps elsewhere. */
+  private readonly listeners = new Map<string, Set<() => void>>();
+  private readonly core: Core;
+  private readonly lanes: Lane[] = [];
+  private readonly bySpace = new Map<string, Lane>();
+  private readonly reaper: Reaper;
+  private readonly unblocker: Unblocker;
+  private stopPolling?: () => void;
+  private stopHinting?: () => void;
+  private hint: "none" | "handling" | "again" = "none";
+  private lastTrouble = "";
+
+  constructor(core: Core) {
+    this.core = core;
+    this.reaper = new Reaper(core);
+    this.unblocker = new Unblocker(core);
+    this.followUps = new FollowUps(core, {
+      [SPACES.message]: deliverMessage,
+      [SPACES.topic]: matchTopic,
+      [SPACES.gate]: admitAtGate,
+    });
+    this.ready = new Lane(core, {
+      spaces: [],
+      prefixes: this.trees,
+      leaseMs: LEASE_MS,
+      prompt: true,
+      room: () => core.room,
+      handle: async ({ key }) => core.closing || dispatch(core, runOfKey(key), "claim", { node: core.id }),
+    });
+  }
+
+  get idle(): boolean {
+    return this.followUps.idle;
+  }
+
+  private readonly trees = () => this.core.roots && [...this.core.roots].map((root) => `${root}/`);
+
+  /** Reports a chore's failure, once however often it repeats. */
+  readonly trouble = (error: unknown): void => {
+    if (hasCode(error, "stale") || isUnavailable(error) || messageOf(error) === this.lastTrouble) return;
+    this.lastTrouble = messageOf(error);
+    this.core.report(error);
+  };
+
+  addLane(spec: LaneSpec): Lane {
+    return this.register(new Lane(this.core, spec));
+  }
+
+  /** `listener` is a hint that the space may have new records. Gives the way to stop listening. */
+  listen(space: string, listener: () => void): () => void {
+    const listeners = this.listeners.get(space) ?? new Set();
+    this.listeners.set(space, listeners.add(listener));
+    return () => listeners.delete(listener) && listeners.size === 0 && this.listeners.delete(space);
+  }
+
+  async start(): Promise<void> {
+    const { core, followUps } = this;
+    const { programs } = core.catalog;
+    // A node that drives only its own runs leaves shared work to others until it has a run.
+    const shared = () => (core.roots?.size === 0 ? [] : undefined);
+    const lane = (
+      spaces: string[],
+      prefixes: LaneSpec["prefixes"],
+      handle: LaneSpec["handle"],
+      prompt = false,
+    ) => this.addLane({ spaces, prefixes, handle, prompt, leaseMs: LEASE_MS });
+    this.ready.spec.spaces.push(...[...programs.keys()].map(readySpace));
+    this.register(this.ready);
+    lane([SPACES.timer], this.trees, ({ key }) => dispatch(core, runOfKey(key), "tick", undefined));
+    lane([SPACES.message], this.trees, (record) => followUps.handle(record));
+    lane([SPACES.topic, SPACES.gate], shared, (record) => followUps.handle(record));
+    lane([SPACES.lease, ...EXPIRING], shared, (record) => this.expire(record));
+    if (programs.size > 0)
+      lane(
+        [MAIL_SPACE],
+        () => [`${core.id}/`],
+        (record) => answerMail(core, record),
+        true,
+      );
+    if (!core.roots) await startSchedules(core);
+    core.store.onChange(() => this.changed());
+    await this.reaper.reap().catch(this.trouble);
+    this.poll();
+  }
+
+  stop(): void {
+    this.stopPolling?.();
+    this.stopHinting?.();
+    for (const lane of this.lanes) lane.stop();
+    this.tellListeners();
+  }
+
+  /** Acts on the records that this node has just written, without waiting for a poll. */
+  committed({ token, records }: Pick<Write, "token" | "records">): void {
+    for (const { space, key, value, dueAt } of records) {
+      if (value === undefined) continue;
+      for (const listener of this.listeners.get(space) ?? []) listener();
+      if (dueAt === undefined) continue;
+      if (this.followUps.covers(space))
+        void this.followUps.handle({ space, key, value, dueAt, version: token });
+      else this.wake(space, dueAt);
+    }
+  }
+
+  wake(space: string, at: number): void {
+    this.bySpace.get(space)?.wakeAt(at);
+  }
+
+  /** Looks at everything now. */
+  poll(): void {
+    const { core } = this;
+    this.stopPolling?.();
+    if (core.closing) return;
+    this.stopPolling = core.clock.after(POLL_MS, () => this.poll());
+    for (const lane of this.lanes) if (!lane.spec.prompt) void lane.look();
+    this.changed();
+    for (const chore of [this.reaper.reap(), this.unblocker.retry()]) chore.catch(this.trouble);
+  }
+
+  private register(lane: Lane): Lane {
+    this.lanes.push(lane);
+    for (const space of lane.spec.spaces) this.bySpace.set(space, lane);
+    return lane;
+  }
+
+  private tellListeners(): void {
+    for (const listeners of this.listeners.values()) for (const listener of listeners) listener();
+  }
+
+  private changed(): void {
+    const { core } = this;
+    core.changes++;
+    if (this.hint !== "none") this.hint = "again";
+    if (this.hint !== "none" || core.closing) return;
+    this.hint = "handling";
+    const began = core.clock.now();
+    for (const lane of this.lanes) if (lane.spec.prompt) void lane.look();
+    this.tellListeners();
+    const rest = () => {
+      if (core.closing) return;
+      // Under a stream of hints, looking takes at most a fifth of the time.
+      const restMs = Math.min(Math.max(MIN_HINT_GAP_MS, 4 * (core.clock.now() - began)), POLL_MS);
+      this.stopHinting = core.clock.after(restMs, () => {
+        const again = this.hint === "again";
+        this.hint = "none";
+        if (again) this.changed();
+      });
+    };
+    core.residents.poll().catch(this.trouble).then(rest);
+  }
+
+  private expire({ space, key, value, version }: StoredRecord): Promise<unknown> {
+    const gone = { space, key, expect: version };
+    if (space !== SPACES.lease) return this.core.committer.write([gone]);
+    const { runId, op } = JSON.parse(value);
+    return dispatch(this.core, runId, "loseTask", { op, leaseId: key }, { records: [gone] });
+  }
+}

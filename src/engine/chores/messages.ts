@@ -1,0 +1,87 @@
+// Carries messages between parents and children. Each is deleted in the commit that applies it.
+import type { Start } from "../../kernel/events.ts";
+import type { ChildRequest, Message } from "../../kernel/messages.ts";
+import type { RecordChange } from "../../kernel/records.ts";
+import { isUnavailable } from "../../store/errors.ts";
+import type { StoredRecord } from "../../store/store.ts";
+import { decode } from "../../values/codec.ts";
+import { hasCode } from "../../values/errors.ts";
+import { toFailure } from "../../values/failure.ts";
+import { RunFailedError } from "../../values/run.ts";
+import { toRun } from "../api/views.ts";
+import { narrowed } from "../catalog.ts";
+import type { Core } from "../core.ts";
+import { dispatch } from "../dispatch.ts";
+
+async function childStart(core: Core, request: ChildRequest): Promise<Start> {
+  const { program, version } = request;
+  const base = { ...request, seed: core.ids.seed() };
+  // Only a node that holds the parent's program has this child's code.
+  if (program && version && !core.catalog.programs.has(program))
+    return { ...base, version, program, unprepared: true };
+  const workflow = await core.catalog.findFor(request);
+  const terms = narrowed(await workflow.terms(decode(request.input), request.project), request);
+  const { cursor, unprepared } = workflow;
+  return {
+    ...base,
+    ...terms,
+    debounce: undefined,
+    version: workflow.version,
+    program: program ?? workflow.program,
+    cursor,
+    unprepared,
+  };
+}
+
+async function startChild(
+  core: Core,
+  runId: string,
+  request: ChildRequest,
+  records: RecordChange[],
+): Promise<void> {
+  let start: Start;
+  try {
+    start = await childStart(core, request);
+  } catch (error) {
+    if (isUnavailable(error) || hasCode(error, "engine_closed")) throw error;
+    const outcome = { status: "failed", error: toFailure(error) } as const;
+    const { parent } = request;
+    return dispatch(
+      core,
+      parent.runId,
+      "childEnded",
+      { op: parent.op, childId: runId, outcome, spent: {} },
+      { records },
+    );
+  }
+  return dispatch(core, runId, "start", start, { records, isNew: true });
+}
+
+async function apply(core: Core, message: Message, records: RecordChange[]): Promise<void> {
+  if (message.type === "startChild") return startChild(core, message.runId, message.args, records);
+  if (message.type === "cancel") return dispatch(core, message.runId, "cancel", message.args, { records });
+  const { args } = message;
+  // A child that failed hands its own error up. One that ended in another way has none to hand.
+  if (args.outcome.status !== "succeeded" && args.outcome.status !== "failed") {
+    const { state } = await core.reader.load(args.childId);
+    if (state.end) args.outcome.error = toFailure(new RunFailedError(toRun(state)));
+  }
+  return dispatch(core, message.runId, "childEnded", args, { records });
+}
+
+export async function deliverMessage(core: Core, first: StoredRecord): Promise<void> {
+  for (
+    let record: StoredRecord | undefined = first;
+    record?.version === first.version;
+    record = await core.reader.record(first)
+  ) {
+    try {
+      return await apply(core, JSON.parse(record.value), [
+        { space: record.space, key: record.key, expect: record.version },
+      ]);
+    } catch (error) {
+      // Another guard in the same commit may be the one that failed.
+      if (!hasCode(error, "stale")) throw error;
+    }
+  }
+}

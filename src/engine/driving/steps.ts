@@ -1,0 +1,130 @@
+import type { AttemptResult } from "../../kernel/commands/steps.ts";
+import { isCancelled, isSettled, type JournalEvent } from "../../kernel/events.ts";
+import { StepwellError } from "../../values/errors.ts";
+import type { Core } from "../core.ts";
+import { Attempt, type AttemptOwner, type StepPlan } from "./attempt.ts";
+import { Fifo } from "./fifo.ts";
+import type { RunHost } from "./host.ts";
+
+interface Entry {
+  plan: StepPlan;
+  fresh: boolean;
+  attempt?: Attempt;
+}
+
+/** Makes the attempts of one execution's steps, each when it is due and a permit is free. */
+export class Steps implements AttemptOwner {
+  readonly core: Core;
+  readonly runId: string;
+  /** Attempts from the moment that they are submitted until they are over. */
+  running = 0;
+  busy = 0;
+  private readonly host: RunHost;
+  private readonly entries = new Map<string, Entry>();
+  private readonly due = new Fifo<Entry>();
+  /** Due, but a body that was aborted is still running. */
+  private held: Entry[] = [];
+  private inLine = false;
+
+  constructor(host: RunHost) {
+    this.host = host;
+    this.core = host.core;
+    this.runId = host.state.id;
+  }
+
+  /** Nothing here will happen until the journal moves. */
+  get quiet(): boolean {
+    if (this.busy + this.due.size + this.held.length > 0) return false;
+    // The run stays on this node until then, or another could start the retry beside the old body.
+    for (const op of this.core.lingering.of(this.runId)?.keys() ?? []) if (this.entries.has(op)) return false;
+    return true;
+  }
+
+  add(plan: StepPlan, fresh: boolean): void {
+    const entry = { plan, fresh };
+    this.entries.set(plan.step.op, entry);
+    if (fresh || this.host.state.ops.get(plan.step.op)?.step?.status === "pending") this.due.push(entry);
+  }
+
+  record(event: JournalEvent): void {
+    const entry = "name" in event ? this.entries.get(event.op) : undefined;
+    if (!entry) return;
+    if (event.kind === "step.due" || event.kind === "step.lost") {
+      this.due.push(entry);
+    } else if (isSettled(event) || isCancelled(event)) {
+      this.entries.delete(event.op);
+      entry.attempt?.abort(
+        new StepwellError("cancelled", "The step was cancelled: its run, group or enclosing step has ended."),
+      );
+    }
+  }
+
+  start(): void {
+    if (this.held.length > 0) for (const entry of this.held.splice(0)) this.due.push(entry);
+    while (!this.inLine && this.next()) {
+      if (this.core.permits.tryTake()) this.begin();
+      else this.joinLine();
+    }
+  }
+
+  drop(reason: () => Error): void {
+    this.due.takeAll();
+    for (const { attempt } of this.entries.values()) attempt?.abort(reason());
+    this.entries.clear();
+  }
+
+  ended(attempt: Attempt, result?: AttemptResult): void {
+    const { step, retries } = attempt.plan;
+    const entry = this.entries.get(step.op);
+    if (entry?.attempt === attempt) entry.attempt = undefined;
+    this.running--;
+    if (result) this.host.submit("finishAttempt", { op: step.op, attempt: attempt.number, result, retries });
+    this.host.poke();
+  }
+
+  /** Leaves a step that can start at the head of the queue, if there is one. */
+  private next(): boolean {
+    if (!this.host.mayStartSteps) return false;
+    const lingering = this.core.lingering.of(this.runId);
+    for (let entry = this.due.peek(); entry; entry = this.due.peek()) {
+      const { op, undoes } = entry.plan.step;
+      if (this.entries.get(op) === entry && !entry.attempt && !entry.plan.abandoned?.()) {
+        if (!lingering?.has(op) && !lingering?.has(undoes ?? op)) return true;
+        this.held.push(entry);
+      }
+      this.due.shift();
+    }
+    return false;
+  }
+
+  private joinLine(): void {
+    this.inLine = true;
+    this.core.permits.wait(() => {
+      this.inLine = false;
+      if (!this.next()) {
+        this.host.poke();
+        return false;
+      }
+      this.begin();
+      if (this.due.size > 0) this.joinLine();
+      return true;
+    });
+  }
+
+  private begin(): void {
+    const entry = this.due.shift() as Entry;
+    const attempt = new Attempt(this, entry.plan);
+    entry.attempt = attempt;
+    this.running++;
+    this.host.submit("startAttempt", { step: entry.plan.step, fresh: entry.fresh }, (answer) => {
+      if (attempt.over) return;
+      if (typeof answer === "number") {
+        entry.fresh = false;
+        attempt.run(answer);
+        return;
+      }
+      if (answer === "later") this.due.push(entry);
+      attempt.abort(answer);
+    });
+  }
+}

@@ -1,0 +1,54 @@
+import { checkChoice, checkInteger } from "../values/check.ts";
+import { type Duration, toMs } from "../values/duration.ts";
+import { messageOf } from "../values/errors.ts";
+import { type Clock, pooledRandomHex, type RandomHex, systemClock } from "./runtime.ts";
+import type { Workflow } from "./workflow.ts";
+
+export interface NodeOptions {
+  /** The workflows that this process runs. With none, it only starts, reads and commands runs. */
+  workflows?: readonly Workflow[];
+  /** `"started"`: drive only the runs that this engine starts or adopts, and their children. Default `"all"`. */
+  drive?: "all" | "started";
+  /** Step bodies in flight at once. Runs beyond that wait in the store. Default 1,000. */
+  maxConcurrentSteps?: number;
+  /** Sleeping and waiting runs kept in memory, so that they wake without a replay. Default 1,000. */
+  maxCachedRuns?: number;
+  /** How long this node may be silent before others take its runs. Default 6 s. */
+  lease?: Duration;
+  /** How long the event loop may be held before this node counts as hung. Default 2 min. */
+  maxStall?: Duration;
+  /** Hears of trouble that no caller can be told of. Default: a line on standard error. */
+  onError?(error: unknown): void;
+  /** For virtual time. */
+  clock?: Clock;
+  /** For seeded simulation. */
+  randomHex?: RandomHex;
+}
+
+export const NODE_OPTIONS = [
+  "workflows",
+  "drive",
+  "maxConcurrentSteps",
+  "maxCachedRuns",
+  "lease",
+  "maxStall",
+  "onError",
+  "clock",
+  "randomHex",
+];
+
+export type Settings = ReturnType<typeof settingsOf>;
+
+export function settingsOf(options: NodeOptions) {
+  return {
+    workflows: options.workflows ?? [],
+    drivesAll: checkChoice(options.drive ?? "all", "drive", ["all", "started"]) === "all",
+    maxConcurrentSteps: checkInteger(options.maxConcurrentSteps ?? 1000, "maxConcurrentSteps", 1, 1_000_000),
+    maxCachedRuns: checkInteger(options.maxCachedRuns ?? 1000, "maxCachedRuns", 0, 10_000_000),
+    leaseMs: checkInteger(toMs(options.lease ?? "6s", "lease"), "lease, in milliseconds,", 100, 86_400_000),
+    stallMs: toMs(options.maxStall ?? "2m", "maxStall"),
+    onError: options.onError ?? ((error: unknown) => console.error(`stepwell: ${messageOf(error)}`)),
+    clock: options.clock ?? systemClock,
+    randomHex: options.randomHex ?? pooledRandomHex(),
+  };
+}
