@@ -24,14 +24,16 @@ export interface RunRow {
 
 export interface RunWrite {
   runId: string;
-  /** The fence: the write lands only if the journal has no chunk with this number. */
+  /** The fence: the write lands only if the journal has no chunk with this number and, unless it is 0, the run exists. */
   seq: number;
   /** Absent when the write only checks the fence. */
   text?: string;
-  /** Inserted or replaced. Only given with `text`. */
+  /** Inserted or replaced. Only given with `text`, and always with the first chunk. */
   row?: RunRow;
   /** The state before event number `snapshot.seq`, replacing any earlier one. Only given with `text`. */
   snapshot?: Chunk;
+  /** Deletes the run's journal, snapshot and row. Never given with `text`. */
+  remove?: boolean;
 }
 
 export interface RecordId {

@@ -68,9 +68,15 @@ export class Tables {
     );
   }
 
-  private append({ runId, seq, text, row, snapshot }: RunWrite): boolean {
-    if (text === undefined)
-      return !this.sql("select 1 from journal where run_id = ? and seq = ?").get(runId, seq);
+  private append({ runId, seq, text, row, snapshot, remove }: RunWrite): boolean {
+    // A node that slept through a run's end and removal must not bring part of it back.
+    if (seq > 0 && !this.sql("select 1 from runs where run_id = ?").pluck().get(runId)) return false;
+    if (text === undefined) {
+      if (this.sql("select 1 from journal where run_id = ? and seq = ?").get(runId, seq)) return false;
+      for (const table of remove ? ["journal", "snapshots", "runs"] : [])
+        this.sql(`delete from ${table} where run_id = ?`).run(runId);
+      return true;
+    }
     if (
       !this.sql("insert into journal values (?, ?, ?) on conflict do nothing").run(runId, seq, text).changes
     )
