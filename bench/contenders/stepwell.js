@@ -1,6 +1,7 @@
 // Stepwell, embedded, with its default settings.
 import { setTimeout as sleep } from "node:timers/promises";
 import { createEngine, defineWorkflow } from "../../dist/index.js";
+import { openStore } from "../../dist/store/open.js";
 import { definePrograms } from "../lib/programs.js";
 
 export const SIGNAL = "go";
@@ -17,8 +18,7 @@ const workflows = definePrograms((name, run) =>
 
 /** The store, with each commit waiting its turn for a disk that takes `delayMs` longer. */
 async function slowStore(db, delayMs) {
-  const { openStore } = await import("../../dist/store/open.js");
-  const store = await openStore(db);
+  const store = await openStore({ db });
   const commit = store.commit.bind(store);
   let disk = Promise.resolve();
   store.commit = (writes) => {
