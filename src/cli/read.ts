@@ -1,0 +1,38 @@
+// Files and JSON that are named on a command line.
+import { readFile, stat } from "node:fs/promises";
+import { invalid } from "../values/check.ts";
+import { messageOf, StepwellError } from "../values/errors.ts";
+import { MAX_VALUE_BYTES } from "../values/limits.ts";
+
+export function unreadable(path: string, cause: unknown): StepwellError {
+  const missing = (cause as NodeJS.ErrnoException).code === "ENOENT";
+  return new StepwellError(
+    "unreadable_file",
+    missing ? `There is no file ${path}. Check the path.` : `${path} cannot be read: ${messageOf(cause)}`,
+    { cause },
+  );
+}
+
+/** UTF-8, with or without a byte order mark. */
+export async function readText(path: string, maxBytes = MAX_VALUE_BYTES): Promise<string> {
+  try {
+    if ((await stat(path)).size > maxBytes) throw new Error(`it is over the limit of ${maxBytes} bytes.`);
+    return new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+/** The value of an option that takes `JSON|@file`. */
+export async function readJsonOption(flag: string, given: string | undefined): Promise<unknown> {
+  if (given === undefined) return undefined;
+  const file = given.startsWith("@") ? given.slice(1) : undefined;
+  const text = file === undefined ? given : await readText(file);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw invalid(
+      `${file ?? flag} is not JSON: ${messageOf(error)}. Give ${flag} JSON such as '{"id":1}', or @ and the path of a JSON file.`,
+    );
+  }
+}
