@@ -3,18 +3,22 @@ import type { Retries } from "../kernel/events.ts";
 import { checkChoice, checkInteger, checkKeys, invalid } from "../values/check.ts";
 import { STEP_DEFAULTS } from "../values/defaults.ts";
 import { type Due, toDue, toMs } from "../values/duration.ts";
+import { checkUsd } from "../values/usage.ts";
 import type { StepConfig } from "./types.ts";
 
 export interface Policy {
   retries: Retries;
   timeout?: Due;
   atMostOnce?: true;
+  sensitive?: true;
+  reserveUsd?: number;
 }
 
 export const CONFIG_KEYS = ["retries", "timeout", "effect"];
+const STEP_KEYS = [...CONFIG_KEYS, "sensitive", "reserveUsd"];
 
 /** `of` names the step in a refusal. */
-export function policyOf(config: StepConfig, of: string, keys = CONFIG_KEYS): Policy {
+export function policyOf(config: StepConfig, of: string, keys = STEP_KEYS): Policy {
   checkKeys(config, `The config of ${of}`, keys);
   const { retries = {}, timeout = STEP_DEFAULTS.timeout, effect = "at-least-once" } = config;
   checkKeys(retries, `retries of ${of}`, ["limit", "delay", "backoff", "maxDelay"]);
@@ -46,6 +50,9 @@ export function policyOf(config: StepConfig, of: string, keys = CONFIG_KEYS): Po
     },
     timeout: due,
     atMostOnce,
+    sensitive: config.sensitive ? true : undefined,
+    reserveUsd:
+      config.reserveUsd === undefined ? undefined : checkUsd(config.reserveUsd, `reserveUsd of ${of}`),
   };
 }
 

@@ -6,6 +6,7 @@ import { digest } from "../values/digest.ts";
 import { type Duration, toMs } from "../values/duration.ts";
 import { quote } from "../values/errors.ts";
 import { MAX_GATE_LIMIT, MAX_STEPS } from "../values/limits.ts";
+import { checkUsd } from "../values/usage.ts";
 
 /** Gives the key that a run is limited under. */
 type Key<Input> = (input: Input) => string | number;
@@ -19,7 +20,7 @@ export interface Concurrency<Input> {
 }
 
 export interface FlowControl<Input> {
-  limits?: { maxSteps?: number; timeout?: Duration };
+  limits?: { maxSteps?: number; timeout?: Duration; maxCostUsd?: number };
   /** A number is a limit for the whole workflow. A list applies each of its limits. */
   concurrency?: number | Concurrency<Input> | readonly Concurrency<Input>[];
   /** At most `limit` runs begin in any `period`. The others queue. */
@@ -57,10 +58,12 @@ export function flowControl<Input>(
       Number.MAX_SAFE_INTEGER,
     );
 
-  checkKeys(limits, `limits of ${name}`, ["maxSteps", "timeout"]);
+  checkKeys(limits, `limits of ${name}`, ["maxSteps", "timeout", "maxCostUsd"]);
   const fixed: Omit<Terms, "input"> = {};
   if (limits.maxSteps !== undefined)
     fixed.maxSteps = checkInteger(limits.maxSteps, `limits.maxSteps of ${name}`, 1, MAX_STEPS);
+  if (limits.maxCostUsd !== undefined)
+    fixed.maxCostUsd = checkUsd(limits.maxCostUsd, `limits.maxCostUsd of ${name}`);
   if (limits.timeout !== undefined) fixed.timeoutMs = toMs(limits.timeout, `limits.timeout of ${name}`);
 
   const rules: Concurrency<Input>[] =

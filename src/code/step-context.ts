@@ -4,7 +4,7 @@ import { idempotencyKey } from "../kernel/commands/opening.ts";
 import { decode, encode } from "../values/codec.ts";
 import { MAX_NOTE_BYTES } from "../values/limits.ts";
 import type { Usage } from "../values/run.ts";
-import { checkUsage } from "../values/usage.ts";
+
 import type { CodeExecution } from "./execution.ts";
 import type { StepContext } from "./types.ts";
 
@@ -53,7 +53,7 @@ export class AttemptContext implements StepContext {
   }
 
   get usage() {
-    return (usage: Usage) => this.#attempt.spend(checkUsage(usage));
+    return (usage: Usage) => this.#attempt.spend(usage);
   }
 
   get stream() {

@@ -41,6 +41,8 @@ export class StepOperation extends PlainOperation implements StepPlan {
   readonly step: StepOpening;
   readonly retries: Policy["retries"];
   readonly timeout: Policy["timeout"];
+  readonly reserveUsd?: number;
+  private readonly sensitive?: true;
   rollback?: { handler: NonNullable<StepOptions<unknown>["rollback"]>; policy: Policy };
   private readonly fn: (context: AttemptContext) => unknown;
 
@@ -56,6 +58,8 @@ export class StepOperation extends PlainOperation implements StepPlan {
     this.step = { op: id, name, parent: scope.op, atMostOnce: policy.atMostOnce };
     this.retries = policy.retries;
     this.timeout = policy.timeout;
+    this.reserveUsd = policy.reserveUsd;
+    this.sensitive = policy.sensitive;
     this.fn = fn;
   }
 
@@ -101,7 +105,7 @@ export class StepOperation extends PlainOperation implements StepPlan {
         `The result of step ${quote(this.name)}`,
         execution.code.errors,
       );
-      result = { output, unanswered };
+      result = { output, unanswered, sensitive: this.sensitive };
     } catch (error) {
       result = this.setback(error);
     }

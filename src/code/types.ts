@@ -22,6 +22,10 @@ export interface StepConfig {
   timeout?: Timeout;
   /** An at-most-once step is never retried after it is lost in a crash or times out. */
   effect?: "at-least-once" | "at-most-once";
+  /** Hides the output wherever the run is shown. The workflow still gets it. */
+  sensitive?: boolean;
+  /** Under `maxCostUsd`: an attempt starts only when this much can be set aside for it. */
+  reserveUsd?: number;
 }
 
 export interface StepContext {
@@ -79,7 +83,7 @@ export interface ChildOptions {
   version?: number;
 }
 
-export interface TaskOptions extends StepConfig {
+export interface TaskOptions extends Pick<StepConfig, "retries" | "timeout" | "effect"> {
   /** Workers claim tasks by type. */
   type: string;
   input?: unknown;

@@ -37,10 +37,16 @@ export function isWorkflow(value: unknown): value is Workflow {
 }
 
 /** A workflow's own terms, within what is left of its ancestors' limits. */
-export function narrowed(terms: Terms, { maxSteps }: Pick<Start, "maxSteps">): Terms {
-  return maxSteps === undefined
-    ? terms
-    : { ...terms, maxSteps: Math.min(maxSteps, terms.maxSteps ?? maxSteps) };
+export function narrowed(terms: Terms, left: Pick<Start, "maxSteps" | "maxCostUsd">): Terms {
+  const least = (own: number | undefined, rest: number | undefined) =>
+    rest === undefined ? own : Math.min(own ?? rest, rest);
+  const maxCostUsd = least(terms.maxCostUsd, left.maxCostUsd);
+  return {
+    ...terms,
+    maxSteps: least(terms.maxSteps, left.maxSteps),
+    maxCostUsd,
+    capInherited: maxCostUsd !== terms.maxCostUsd || undefined,
+  };
 }
 
 export function infoOf(workflow: Workflow): WorkflowInfo {

@@ -1,5 +1,5 @@
 // Group commit: every run's pending write shares one transaction.
-import type { RecordWrite, Store, Write } from "../store/store.ts";
+import type { RecordWrite, RunWrite, Store, Write } from "../store/store.ts";
 import type { Outage } from "./outage.ts";
 
 export interface Writer {
@@ -23,11 +23,20 @@ const MIN_OVERLAP_WRITES = 16;
 const MAX_BATCH_WRITES = 500;
 const MAX_BATCH_LENGTH = 8 << 20;
 
-/** Keeps a guarded record out of a batch in which another write names it. */
+/** Keeps a run, or a guarded record, out of a batch in which another write names it. */
 class Guards {
   private readonly guarded = new Map<string, boolean>();
 
-  admit({ records }: Write): boolean {
+  private readonly runs = new Set<string>();
+
+  admit({ run, records }: Write): boolean {
+    if ((run && this.runs.has(run.runId)) || (records.length > 0 && !this.admitRecords(records)))
+      return false;
+    if (run) this.runs.add(run.runId);
+    return true;
+  }
+
+  private admitRecords(records: RecordWrite[]): boolean {
     const ids = records.map(({ space, key }) => `${space}\n${key}`);
     const clashes = records.some(({ expect }, index) => {
       const guarded = this.guarded.get(ids[index] as string);
@@ -72,13 +81,13 @@ export class Committer {
    * Commits records that belong to no run, and gives their version, or nothing if a guard refused them.
    * To be recognised after a lost reply, a guarded write puts a record that stays, first.
    */
-  write(records: RecordWrite[]): Promise<string | undefined> {
+  write(records: RecordWrite[], run?: RunWrite): Promise<string | undefined> {
     return new Promise((resolve, reject) => {
       let version: string;
       this.enqueue({
         takeWrite(token) {
           version = token;
-          return { token, records };
+          return { token, run, records };
         },
         settle: (outcome) =>
           outcome instanceof Error ? reject(outcome) : resolve(outcome ? version : undefined),
@@ -115,8 +124,7 @@ export class Committer {
     const guards = new Guards();
     let length = 0;
     const offer = (pending: Pending) => {
-      const fits = length < MAX_BATCH_LENGTH && batch.length < limit;
-      if (fits && (pending.write.records.length === 0 || guards.admit(pending.write))) {
+      if (length < MAX_BATCH_LENGTH && batch.length < limit && guards.admit(pending.write)) {
         batch.push(pending);
         length += lengthOf(pending.write);
       } else {

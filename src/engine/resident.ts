@@ -33,6 +33,8 @@ export interface Entry {
   resolve?(result: never): void;
   /** Having one marks a caller, who is told of a failed commit. Other commands are tried until they land. */
   reject?(error: Error): void;
+  /** For a guarded command that is no caller's: a guard failed. */
+  onStale?(): void;
   result?: unknown;
   error?: Error;
   conflicts?: number;
@@ -251,7 +253,7 @@ export class Resident implements Writer {
     // Before any body starts, so that one cancelled in the same commit never does.
     this.showHost();
     for (const entry of entries) {
-      if (entry.error) (entry.reject ?? this.core.report)(entry.error);
+      if (entry.error) (entry.reject ?? entry.onStale ?? this.core.report)(entry.error);
       else if (entry.result !== FENCED) entry.resolve?.(entry.result as never);
       else if (entry.host === this.host && entry.epoch === this.host?.epoch)
         this.dropHost("The run is no longer this node's.");
@@ -304,9 +306,8 @@ export class Resident implements Writer {
       () => {
         // With no event missed, it was a guard that refused the commit.
         const guardFailed = !error && this.committedSeq === committedSeq;
-        const guarded = (entry: Entry) =>
-          guardFailed && refused.includes(entry) && entry.reject !== undefined && isGuarded(entry);
-        this.withoutCallers(entries.filter(guarded), stale());
+        const guarded = (entry: Entry) => guardFailed && refused.includes(entry) && isGuarded(entry);
+        for (const entry of entries.filter(guarded)) (entry.reject ?? entry.onStale)?.(stale());
         entries = entries.filter((entry) => !guarded(entry));
         for (const entry of entries) entry.conflicts = (entry.conflicts ?? 0) + 1;
         // What a dropped execution asked for, its replay asks for again. Only the results of bodies cannot be had twice.

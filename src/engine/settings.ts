@@ -1,6 +1,7 @@
 import { checkChoice, checkInteger } from "../values/check.ts";
 import { type Duration, toMs } from "../values/duration.ts";
 import { messageOf } from "../values/errors.ts";
+import { checkPrices, type PriceOverrides } from "./prices.ts";
 import { type Clock, pooledRandomHex, type RandomHex, systemClock } from "./runtime.ts";
 import type { Workflow } from "./workflow.ts";
 
@@ -17,6 +18,8 @@ export interface NodeOptions {
   lease?: Duration;
   /** How long the event loop may be held before this node counts as hung. Default 2 min. */
   maxStall?: Duration;
+  /** Prices for models that the price book lacks or has wrong. */
+  prices?: PriceOverrides;
   /** Hears of trouble that no caller can be told of. Default: a line on standard error. */
   onError?(error: unknown): void;
   /** For virtual time. */
@@ -32,6 +35,7 @@ export const NODE_OPTIONS = [
   "maxCachedRuns",
   "lease",
   "maxStall",
+  "prices",
   "onError",
   "clock",
   "randomHex",
@@ -47,6 +51,7 @@ export function settingsOf(options: NodeOptions) {
     maxCachedRuns: checkInteger(options.maxCachedRuns ?? 1000, "maxCachedRuns", 0, 10_000_000),
     leaseMs: checkInteger(toMs(options.lease ?? "6s", "lease"), "lease, in milliseconds,", 100, 86_400_000),
     stallMs: toMs(options.maxStall ?? "2m", "maxStall"),
+    prices: checkPrices(options.prices ?? {}),
     onError: options.onError ?? ((error: unknown) => console.error(`stepwell: ${messageOf(error)}`)),
     clock: options.clock ?? systemClock,
     randomHex: options.randomHex ?? pooledRandomHex(),

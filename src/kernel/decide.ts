@@ -1,5 +1,6 @@
 // Every command, by name. A command checks before it emits, so one that throws has changed nothing.
 import { StepwellError } from "../values/errors.ts";
+import { childSpent, spend } from "./commands/caps.ts";
 import {
   admit,
   cancel,
@@ -26,7 +27,7 @@ import type { Draft } from "./draft.ts";
 /** Any process may apply these. */
 const OPEN = {
   ...{ start, debounce, admit, cancel, pause, resume, unblock, retry, fork },
-  ...{ claim, release, wake, tick, hurry, signal, answer, childEnded },
+  ...{ claim, release, wake, tick, hurry, signal, answer, childEnded, childSpent, spend },
   ...{ leaseTask, beginTask, finishTask, loseTask },
 };
 
@@ -46,7 +47,7 @@ export type ArgsOf<C extends Command> = Parameters<(typeof COMMANDS)[C]>[1];
 export type ResultOf<C extends Command> = ReturnType<(typeof COMMANDS)[C]>;
 
 /** These make sense for a run that is not there. */
-const NEEDS_NO_RUN = new Set<Command>(["start", "fork", "cancel", "childEnded"]);
+const NEEDS_NO_RUN = new Set<Command>(["start", "fork", "cancel", "childEnded", "childSpent"]);
 
 export function runNotFound(id: string): StepwellError {
   return new StepwellError(

@@ -17,6 +17,8 @@ export interface Terms {
   /** Bounds the run and its descendants together. */
   maxSteps?: number;
   maxCostUsd?: number;
+  /** `maxCostUsd` is only what was left of an ancestor's cap. */
+  capInherited?: boolean;
   /** Passed in order. Only the last may have a period. */
   gates?: Gate[];
   /** Keep concurrency slots while sleeping and waiting. */
@@ -27,12 +29,19 @@ export interface Terms {
   debounce?: { id: string; delayMs: number; maxDelayMs?: number };
 }
 
+export interface Budget {
+  runId: string;
+  capUsd: number;
+}
+
 export interface Parent {
   runId: string;
   op: string;
   rootId: string;
   /** Gates that ancestors hold while they wait for this run. */
   heldGates?: string[];
+  /** The ancestors that cap their tree's cost. */
+  budgets?: Budget[];
 }
 
 export interface Start extends Terms {
@@ -115,13 +124,6 @@ export interface StepOpening extends Opening {
 export type Outcome =
   { status: "succeeded"; output: Payload } | { status: Exclude<Ending, "succeeded">; error: Failure };
 
-export interface Spent {
-  usage?: Usage[];
-  costUsd?: number;
-  /** A child's steps, its descendants' included. */
-  steps?: number;
-}
-
 interface OnOperation {
   op: string;
   name: string;
@@ -130,7 +132,7 @@ interface OnOperation {
 
 export type Opened =
   | ({ kind: "step.scheduled"; task: Task } & StepOpening)
-  | ({ kind: "step.started"; attempt: number; lease?: Lease } & StepOpening)
+  | ({ kind: "step.started"; attempt: number; lease?: Lease; reserveUsd?: number } & StepOpening)
   | ({ kind: "sleep.started"; dueAt: number } & Opening)
   | ({ kind: "wait.started"; dueAt?: number; wait: WaitSpec } & Opening)
   | ({ kind: "child.started"; childId: string; workflow: string; detached?: boolean } & Opening)
@@ -143,26 +145,29 @@ export interface Lease {
   ttlMs: number;
 }
 
-export type Completed = OnOperation &
-  Spent & {
-    kind: `${OperationType}.completed`;
-    output?: Payload;
-    signal?: Signal;
-    /** The signal came out of the run's buffer. */
-    buffered?: boolean;
-    /** The result stands for "no answer", so a retry of the run asks again. */
-    unanswered?: boolean;
-  };
+export type Completed = OnOperation & {
+  kind: `${OperationType}.completed`;
+  /** A child's steps, its descendants' included. */
+  steps?: number;
+  /** No surface shows the output. */
+  sensitive?: boolean;
+  output?: Payload;
+  signal?: Signal;
+  /** The signal came out of the run's buffer. */
+  buffered?: boolean;
+  /** The result stands for "no answer", so a retry of the run asks again. */
+  unanswered?: boolean;
+};
 
-export type Failed = OnOperation &
-  Spent & {
-    kind: `${OperationType}.failed`;
-    error: Failure;
-    /** Its own deadline ended it. */
-    expired?: boolean;
-    /** An at-most-once step that may have had its effect. */
-    uncertain?: boolean;
-  };
+export type Failed = OnOperation & {
+  kind: `${OperationType}.failed`;
+  steps?: number;
+  error: Failure;
+  /** Its own deadline ended it. */
+  expired?: boolean;
+  /** An at-most-once step that may have had its effect. */
+  uncertain?: boolean;
+};
 
 export type Cancelled = OnOperation & { kind: `${OperationType}.cancelled`; uncertain?: boolean };
 
@@ -195,11 +200,13 @@ export type EventBody =
   | { kind: `run.${Exclude<Ending, "succeeded">}`; error: Failure }
   | { kind: "cursor.moved"; set: Record<string, string | null>; position: number }
   | { kind: "log"; message: string; op?: string; attempt?: number; position?: number }
+  | { kind: "usage"; op: string; attempt: number; usage: Usage }
+  | { kind: "child.spent"; childId: string; costUsd: number }
   | { kind: "signal.buffered"; signal: Signal }
   | Opened
   | ({ kind: "step.begun" | "step.streaming" | "step.lost" | "step.due" } & OnOperation)
   | ({ kind: "step.noted"; note: string; value: Payload } & OnOperation)
-  | ({ kind: "step.retrying"; error: Failure; dueAt: number } & OnOperation & Spent)
+  | ({ kind: "step.retrying"; error: Failure; dueAt: number } & OnOperation)
   | ({ kind: "wait.changed"; mode: WaitMode } & OnOperation)
   | Completed
   | Failed

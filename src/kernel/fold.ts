@@ -7,7 +7,6 @@ import {
   type JournalEvent,
   type Opened,
   type Settled,
-  type Spent,
   type Stamped,
   typeOf,
 } from "./events.ts";
@@ -38,11 +37,6 @@ function wake(state: RunState, event: JournalEvent): void {
   state.caughtUp = false;
 }
 
-function charge(state: RunState, spent: Spent): void {
-  state.costUsd += spent.costUsd ?? 0;
-  state.descendantSteps += spent.steps ?? 0;
-}
-
 function open(state: RunState, event: Stamped<Opened>): void {
   const known = state.ops.get(event.op);
   const op: Operation = known ?? {
@@ -57,7 +51,7 @@ function open(state: RunState, event: Stamped<Opened>): void {
     const { atMostOnce, task } = event;
     change.step = { status: "pending", attempt: 0, failures: 0, since: event.at, atMostOnce, task };
   } else if (event.kind === "step.started") {
-    const { attempt, lease, atMostOnce, at } = event;
+    const { attempt, lease, atMostOnce, reserveUsd, at } = event;
     const step: Step = {
       status: "running",
       attempt,
@@ -66,13 +60,15 @@ function open(state: RunState, event: Stamped<Opened>): void {
       atMostOnce,
       begun: !lease,
       lease,
+      reserveUsd,
     };
     change.step = op.step
-      ? { ...op.step, status: "running", attempt, since: at, begun: !lease, lease }
+      ? { ...op.step, ...step, failures: op.step.failures, atMostOnce: op.step.atMostOnce }
       : step;
     if (op.step?.task?.timeoutMs !== undefined) change.dueAt = at + op.step.task.timeoutMs;
   } else if (event.kind === "child.started") {
     change.child = { runId: event.childId, detached: event.detached };
+    state.hasChildren = true;
   } else {
     change.dueAt = event.dueAt;
     if (event.kind === "wait.started") change.wait = event.wait;
@@ -89,7 +85,7 @@ function settle(state: RunState, event: Settled): void {
     const index = state.buffer.findIndex((signal) => signal.event === op.wait?.event);
     state.bufferLength -= state.buffer.splice(index, 1)[0]?.payload.length ?? 0;
   }
-  charge(state, event);
+  state.descendantSteps += event.steps ?? 0;
   state.crashes = 0;
   state.unseen?.push(event);
   wake(state, event);
@@ -109,7 +105,7 @@ function changeOperation(state: RunState, event: JournalEvent, op: Operation): v
         { failures: step.failures + 1, lastError: { ...event.error, thrown: undefined } },
         event.dueAt,
       );
-      charge(state, event);
+
       state.crashes = 0;
       break;
     case "step.lost":
@@ -201,7 +197,10 @@ function changeRun(state: RunState, event: JournalEvent): void {
       wake(state, event);
       break;
     case "run.woken":
+      wake(state, event);
+      break;
     case "run.forked":
+      state.forkedSeq = event.seq;
       wake(state, event);
       break;
     case "run.unwinding":
@@ -240,6 +239,13 @@ function changeRun(state: RunState, event: JournalEvent): void {
         else state.cursor?.set(key, value);
       }
       state.unseen = state.unseen?.filter((settled) => settled.seq > event.position);
+      break;
+    case "usage":
+      state.ownCostUsd += event.usage.costUsd ?? 0;
+      state.costUsd += event.usage.costUsd ?? 0;
+      break;
+    case "child.spent":
+      state.costUsd += event.costUsd;
       break;
     case "signal.buffered":
       state.buffer.push(event.signal);

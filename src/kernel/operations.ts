@@ -31,6 +31,8 @@ export interface Step {
   begun?: boolean;
   /** The current attempt has sent chunks. */
   streaming?: boolean;
+  /** Set aside from the cost cap while the attempt runs. */
+  reserveUsd?: number;
   task?: Task;
   lease?: Lease;
   lastError?: Failure;
@@ -68,6 +70,8 @@ export class Operations {
   /** Waits and children. */
   waiting = 0;
   racing = 0;
+  /** In billionths of a dollar, so that it returns to exactly nothing. */
+  private reserved = 0;
   private readonly all = new Map<string, Operation>();
   private readonly byParent = new Groups();
   private readonly byEvent = new Groups();
@@ -75,6 +79,10 @@ export class Operations {
 
   get size(): number {
     return this.all.size;
+  }
+
+  get reservedUsd(): number {
+    return this.reserved / 1e9;
   }
 
   get(id: string): Operation | undefined {
@@ -127,6 +135,8 @@ export class Operations {
   private count({ step, wait, child }: Operation, by: 1 | -1): void {
     if (step?.task) this.tasks += step.status === "backoff" ? 0 : by;
     else if (step?.status === "running") this.running += by;
+    if (step?.reserveUsd && step.status === "running")
+      this.reserved += by * Math.round(step.reserveUsd * 1e9);
     if (child || (wait && wait.mode !== "lost")) this.waiting += by;
     if (wait?.mode === "racing") this.racing += by;
   }

@@ -2,7 +2,7 @@
 import { digest } from "../values/digest.ts";
 import { StepwellError } from "../values/errors.ts";
 import { MAX_PRIORITY } from "../values/limits.ts";
-import type { Gate } from "./events.ts";
+import type { Budget, Gate } from "./events.ts";
 import type { Operation } from "./operations.ts";
 import { nextDueAt, nextGate, type RunState, rootOf, wantsWork } from "./state.ts";
 
@@ -41,6 +41,12 @@ export const SPACES = {
   lease: "lease",
   /** What steps send to watchers outside the journal. */
   stream: "stream",
+  /** A run's share of a cost cap. */
+  budget: "budget",
+  /** One report of usage, until it is added to the totals. */
+  spend: "spend",
+  /** The trees that hold a person's data. */
+  subject: "subject",
 } as const;
 
 export const readySpace = (program: string) => `ready:${program}`;
@@ -90,13 +96,46 @@ function readyAt(state: RunState, since: number): number {
   return state.updatedAt + Math.round((share / 16) * 500 * (state.crashes - MAX_CALM_CRASHES));
 }
 
+/** Put when a root run starts, and deleted with it. */
+export function subjectRecord({ id, start }: RunState): RecordChange | undefined {
+  if (start.subject === undefined || start.parent) return undefined;
+  return { space: SPACES.subject, key: `${digest(start.project, start.subject)}/${id}`, value: "" };
+}
+
+/** The value of a `budget` record. */
+export interface Share {
+  spentUsd: number;
+  reservedUsd: number;
+}
+
+/** Every cost cap that the run is under. */
+export function budgetsOf({ id, start }: RunState): Budget[] {
+  const above = start.parent?.budgets ?? [];
+  return start.maxCostUsd === undefined || start.capInherited
+    ? above
+    : [...above, { runId: id, capUsd: start.maxCostUsd }];
+}
+
+function shares(state: RunState): RecordChange[] {
+  const share: Share = { spentUsd: state.ownCostUsd, reservedUsd: state.ops.reservedUsd };
+  if (share.spentUsd + share.reservedUsd === 0) return [];
+  return budgetsOf(state).map(({ runId }) => ({
+    space: SPACES.budget,
+    key: `${runId}/${state.id}`,
+    value: JSON.stringify(share),
+  }));
+}
+
 const NONE: readonly RecordChange[] = [];
 
 export function runRecords(state: RunState): readonly RecordChange[] {
   const { id, start } = state;
-  if (state.seq === 0 || state.end || (state.owner && !start.gates)) return NONE;
+  if (state.seq === 0) return NONE;
+  const spending = start.maxCostUsd === undefined ? NONE : shares(state);
+  if (state.end || (state.owner && !start.gates)) return spending;
   const key = `${rootOf(state)}/${id}`;
   const records: RecordChange[] = state.slots.map((slot) => ({ space: SPACES.slot, key: slot, value: id }));
+  records.push(...spending);
   const dueAt = state.owner ? undefined : nextDueAt(state);
   if (dueAt !== undefined) records.push({ space: SPACES.timer, key, value: "", dueAt });
   if (state.blocked?.byCode)

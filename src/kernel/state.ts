@@ -46,7 +46,12 @@ export class RunState {
   bufferLength = 0;
   steps = 0;
   descendantSteps = 0;
+  /** With its descendants'. */
   costUsd = 0;
+  ownCostUsd = 0;
+  hasChildren = false;
+  /** The events before this one were copied from another run. */
+  forkedSeq = 0;
   progress?: Payload;
   cursor?: Map<string, string>;
   /** Settlements that the cursor has not moved past. */

@@ -116,6 +116,7 @@ export async function forkRun(
       parentSpanId: undefined,
       notBefore: undefined,
       debounce: undefined,
+      capInherited: undefined,
     },
     fork: { of: state.id, clock: state.start.fork?.clock ?? history[0]?.at ?? state.createdAt },
   };

@@ -98,6 +98,11 @@ export async function planStart(
 export async function runOfKey(core: Core, { project, workflow, key }: Start): Promise<RunState | undefined> {
   const record = key === undefined ? undefined : await core.reader.record(keyRecord(project, key));
   const state = record && (await core.reader.load(record.value)).state;
+  if (record && !state?.seq) {
+    // A debounced run takes on many keys, and its removal finds only its first.
+    await core.committer.write([{ space: record.space, key: record.key, expect: record.version }]);
+    return undefined;
+  }
   if (!state || state.start.workflow === workflow) return state;
   throw new StepwellError(
     "key_in_use",

@@ -6,6 +6,9 @@ import { decode } from "../../values/codec.ts";
 import { toErrorData } from "../../values/failure.ts";
 import type { Attempt, Run, RunEvent, Timer, Wait } from "../../values/run.ts";
 
+/** Stands in for the output of a sensitive step. */
+const HIDDEN = "[sensitive]";
+
 const dateOf = (time: number | undefined) => (time === undefined ? null : new Date(time));
 
 export function toRun(state: RunState): Run {
@@ -85,9 +88,17 @@ export function attemptsIn(events: Iterable<JournalEvent>): Attempt[] {
       attempts.push(started);
       running.set(op, started);
     }
+    if (event.kind === "usage")
+      attempts
+        .findLast(({ op, attempt }) => op === event.op && attempt === event.attempt)
+        ?.usage.push(event.usage);
     const attempt = "name" in event ? running.get(event.op) : undefined;
     if (!attempt) continue;
-    if (isCompleted(event)) Object.assign(attempt, { status: "succeeded", output: decode(event.output) });
+    if (isCompleted(event))
+      Object.assign(attempt, {
+        status: "succeeded",
+        output: event.sensitive ? HIDDEN : decode(event.output),
+      });
     else if (isFailed(event) || event.kind === "step.retrying") {
       Object.assign(attempt, {
         status: event.error.code === "outcome_unknown" ? "lost" : "failed",
@@ -97,7 +108,7 @@ export function attemptsIn(events: Iterable<JournalEvent>): Attempt[] {
     else if (event.kind === "step.lost") attempt.status = "lost";
     else continue;
     attempt.endedAt = new Date(event.at);
-    attempt.usage = ("usage" in event && event.usage) || [];
+
     running.delete(attempt.op);
   }
   return attempts;
@@ -139,5 +150,6 @@ export function toRunEvent(event: JournalEvent): RunEvent {
     if (show) Object.assign(shown, show(value as never));
     else shown[name] = value;
   }
+  if (shown.sensitive) shown.output = HIDDEN;
   return shown as RunEvent;
 }

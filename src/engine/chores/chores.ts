@@ -12,6 +12,7 @@ import { Lane, type LaneSpec } from "./lane.ts";
 import { deliverMessage } from "./messages.ts";
 import { Reaper } from "./reaper.ts";
 import { startSchedules } from "./schedules.ts";
+import { addToTotals } from "./spending.ts";
 import { EVENT_SPACE, matchTopic, PARKED_SPACE } from "./topics.ts";
 
 /** Hints make most things prompt. This is what makes them certain. */
@@ -97,6 +98,12 @@ export class Chores {
     lane([SPACES.message], this.trees, (record) => followUps.handle(record));
     lane([SPACES.topic, SPACES.gate], shared, (record) => followUps.handle(record));
     lane([SPACES.lease, ...EXPIRING], shared, (record) => this.expire(record));
+    this.addLane({
+      spaces: [SPACES.spend],
+      prefixes: shared,
+      leaseMs: LEASE_MS,
+      handleAll: (records) => addToTotals(core, records),
+    });
     if (programs.size > 0)
       lane(
         [MAIL_SPACE],

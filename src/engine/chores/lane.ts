@@ -11,7 +11,9 @@ export interface LaneSpec {
   /** How many records it can take now. */
   room?(): number;
   /** Must delete the record or put it anew. Otherwise it is handled again once its lease is up. */
-  handle(record: StoredRecord): Promise<unknown>;
+  handle?(record: StoredRecord): Promise<unknown>;
+  /** In place of `handle`, for all that one take gave. */
+  handleAll?(records: StoredRecord[]): Promise<unknown>;
   /** Look whenever another process has written, not only on the regular poll. */
   prompt?: boolean;
 }
@@ -82,7 +84,7 @@ export class Lane {
 
   private async take(prefix: string | undefined): Promise<void> {
     const { core } = this;
-    const { spaces, leaseMs, room, handle } = this.spec;
+    const { spaces, leaseMs, room, handle, handleAll } = this.spec;
     if (core.closing || spaces.length === 0) return;
     const limit = Math.min(room?.() ?? MAX_TAKE, MAX_TAKE);
     if (limit <= 0) {
@@ -93,7 +95,8 @@ export class Lane {
     const { records, nextDueAt } = await core.store.take({ spaces, prefix, now, leaseMs, limit });
     const more = records.length === limit;
     this.backlogged = more;
-    await Promise.all(records.map((record) => handle(record).catch(core.chores.trouble)));
+    if (handle) await Promise.all(records.map((record) => handle(record).catch(core.chores.trouble)));
+    else if (records.length > 0) await handleAll?.(records);
     if (more) this.again = true;
     // A due record that was not given is in another node's hands.
     else if (nextDueAt !== null) this.wakeAt(Math.max(nextDueAt, now + 1));

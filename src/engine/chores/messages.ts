@@ -50,7 +50,7 @@ async function startChild(
       core,
       parent.runId,
       "childEnded",
-      { op: parent.op, childId: runId, outcome, spent: {} },
+      { op: parent.op, childId: runId, outcome, steps: 0 },
       { records },
     );
   }
@@ -60,6 +60,8 @@ async function startChild(
 async function apply(core: Core, message: Message, records: RecordChange[]): Promise<void> {
   if (message.type === "startChild") return startChild(core, message.runId, message.args, records);
   if (message.type === "cancel") return dispatch(core, message.runId, "cancel", message.args, { records });
+  if (message.type === "childSpent")
+    return dispatch(core, message.runId, "childSpent", message.args, { records });
   const { args } = message;
   // A child that failed hands its own error up. One that ended in another way has none to hand.
   if (args.outcome.status !== "succeeded" && args.outcome.status !== "failed") {

@@ -4,11 +4,14 @@ import type { Due } from "../../values/duration.ts";
 import { toFailure, toThrown } from "../../values/failure.ts";
 import type { Usage } from "../../values/run.ts";
 import type { Core } from "../core.ts";
+import { priced } from "../prices.ts";
 
 export interface StepPlan {
   step: StepOpening;
   retries: Retries;
   timeout?: Due;
+  /** Set aside from the cost caps while an attempt runs. */
+  reserveUsd?: number;
   /** True once the step's scope has ended, so that no further attempt is made. */
   abandoned?(): boolean;
   /** Called once the attempt is on disk. It gives its result to `attempt.finish`. */
@@ -32,7 +35,7 @@ export class Attempt {
   /** It has finished, timed out or been aborted. Whatever its body does now is ignored. */
   over = false;
   private readonly owner: AttemptOwner;
-  private usage?: Usage[];
+
   private controller?: AbortController;
   private abortReason?: unknown;
   private suspended = false;
@@ -66,9 +69,15 @@ export class Attempt {
     }
   }
 
-  spend(usage: Usage): void {
-    this.usage ??= [];
-    this.usage.push(usage);
+  /** It counts even after the attempt is over, since the tokens were spent all the same. */
+  spend(reported: Usage): void {
+    const { core, runId } = this.owner;
+    const args = {
+      op: this.plan.step.op,
+      attempt: this.number,
+      usage: priced(reported, core.settings.prices),
+    };
+    core.residents.visit(runId).submit({ command: "spend", args });
   }
 
   /** Resolves with what `submit` reports or, since a dropped command reports nothing, when the attempt is aborted. */
@@ -142,12 +151,6 @@ export class Attempt {
   private end(result?: AttemptResult): void {
     this.over = true;
     this.stopClock?.();
-    if (result && this.usage) {
-      result.spent = {
-        usage: this.usage,
-        costUsd: this.usage.reduce((sum, { costUsd = 0 }) => sum + costUsd, 0),
-      };
-    }
     this.owner.ended(this, result);
     this.releasePermit();
   }

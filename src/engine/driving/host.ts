@@ -8,7 +8,7 @@ import { StepwellError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
 import { narrowed } from "../catalog.ts";
 import type { Core } from "../core.ts";
-import type { Resident } from "../resident.ts";
+import type { Entry, Resident } from "../resident.ts";
 import type { Execution, Host, Mismatch } from "../workflow.ts";
 import type { StepPlan } from "./attempt.ts";
 import { Fifo } from "./fifo.ts";
@@ -68,8 +68,14 @@ export class RunHost implements Host {
     return this.working && !this.core.closing;
   }
 
-  submit<C extends OwnedCommand>(command: C, args: ArgsOf<C>, done?: (result: ResultOf<C>) => void): void {
-    if (!this.dropped) this.resident.submit({ command, args, host: this, epoch: this.epoch, resolve: done });
+  submit<C extends OwnedCommand>(
+    command: C,
+    args: ArgsOf<C>,
+    done?: (result: ResultOf<C>) => void,
+    facts?: Pick<Entry, "records" | "onStale">,
+  ): void {
+    if (!this.dropped)
+      this.resident.submit({ command, args, host: this, epoch: this.epoch, resolve: done, ...facts });
   }
 
   runStep(plan: StepPlan, fresh: boolean): void {

@@ -1,10 +1,14 @@
 import type { AttemptResult } from "../../kernel/commands/steps.ts";
+import type { ResultOf } from "../../kernel/decide.ts";
 import { isCancelled, isSettled, type JournalEvent } from "../../kernel/events.ts";
 import { StepwellError } from "../../values/errors.ts";
 import type { Core } from "../core.ts";
 import { Attempt, type AttemptOwner, type StepPlan } from "./attempt.ts";
+import { loadBudgets } from "./budgets.ts";
 import { Fifo } from "./fifo.ts";
 import type { RunHost } from "./host.ts";
+
+const RESERVE_AGAIN_MS = 50;
 
 interface Entry {
   plan: StepPlan;
@@ -22,9 +26,11 @@ export class Steps implements AttemptOwner {
   private readonly host: RunHost;
   private readonly entries = new Map<string, Entry>();
   private readonly due = new Fifo<Entry>();
-  /** Due, but a body that was aborted is still running. */
+  /** Due, but behind a body that was aborted and still runs, or behind another reservation. */
   private held: Entry[] = [];
   private inLine = false;
+  /** Reservations are made one at a time, and none while one that did not fit waits to be tried again. */
+  private reserving = false;
 
   constructor(host: RunHost) {
     this.host = host;
@@ -89,7 +95,9 @@ export class Steps implements AttemptOwner {
     for (let entry = this.due.peek(); entry; entry = this.due.peek()) {
       const { op, undoes } = entry.plan.step;
       if (this.entries.get(op) === entry && !entry.attempt && !entry.plan.abandoned?.()) {
-        if (!lingering?.has(op) && !lingering?.has(undoes ?? op)) return true;
+        const waits =
+          lingering?.has(op) || lingering?.has(undoes ?? op) || (this.reserving && this.reserves(entry));
+        if (!waits) return true;
         this.held.push(entry);
       }
       this.due.shift();
@@ -111,20 +119,48 @@ export class Steps implements AttemptOwner {
     });
   }
 
+  private reserves({ plan }: Entry): boolean {
+    return plan.reserveUsd !== undefined && this.host.state.start.maxCostUsd !== undefined;
+  }
+
   private begin(): void {
     const entry = this.due.shift() as Entry;
-    const attempt = new Attempt(this, entry.plan);
+    const { plan, fresh } = entry;
+    const attempt = new Attempt(this, plan);
     entry.attempt = attempt;
     this.running++;
-    this.host.submit("startAttempt", { step: entry.plan.step, fresh: entry.fresh }, (answer) => {
+    const answered = (answer: ResultOf<"startAttempt">) => {
       if (attempt.over) return;
       if (typeof answer === "number") {
         entry.fresh = false;
         attempt.run(answer);
         return;
       }
-      if (answer === "later") this.due.push(entry);
+      if (answer !== "never") this.due.push(entry);
       attempt.abort(answer);
-    });
+    };
+    if (this.reserves(entry)) void this.reserve(entry, answered);
+    else this.host.submit("startAttempt", { step: plan.step, fresh }, answered);
+  }
+
+  private async reserve(
+    { plan, fresh, attempt }: Entry,
+    answered: (answer: ResultOf<"startAttempt">) => void,
+  ): Promise<void> {
+    const { core, host } = this;
+    this.reserving = true;
+    const facts = await loadBudgets(core, host.state).catch(core.chores.trouble);
+    const done = (answer: ResultOf<"startAttempt">) => {
+      const carryOn = () => {
+        this.reserving = false;
+        host.poke();
+      };
+      answered(answer);
+      if (answer === "wait") core.clock.after(RESERVE_AGAIN_MS, carryOn);
+      else carryOn();
+    };
+    if (!facts || attempt?.over) return done("wait");
+    const args = { step: plan.step, fresh, reserve: { usd: plan.reserveUsd ?? 0, budgets: facts.budgets } };
+    host.submit("startAttempt", args, done, { records: facts.guards, onStale: () => done("later") });
   }
 }

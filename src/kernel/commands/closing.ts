@@ -84,11 +84,11 @@ export function endRun(draft: Draft, outcome: Outcome): void {
   if (outcome.status === "succeeded") draft.emit({ kind: "run.succeeded", output: outcome.output });
   else draft.emit({ kind: `run.${outcome.status}`, error: outcome.error });
   if (parent) {
-    const spent = { steps: state.steps + state.descendantSteps, costUsd: state.costUsd || undefined };
+    const steps = state.steps + state.descendantSteps;
     send(draft, {
       type: "childEnded",
       runId: parent.runId,
-      args: { op: parent.op, childId: state.id, outcome, spent },
+      args: { op: parent.op, childId: state.id, outcome, steps },
     });
   }
 }

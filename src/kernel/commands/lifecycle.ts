@@ -3,13 +3,15 @@ import type { Payload } from "../../values/codec.ts";
 import { StepwellError } from "../../values/errors.ts";
 import type { Draft } from "../draft.ts";
 import type { Outcome, Start, Terms } from "../events.ts";
-import { SPACES, stale } from "../records.ts";
+import { SPACES, stale, subjectRecord } from "../records.ts";
 import { nextGate, wantsWork } from "../state.ts";
 import { beginUnwinding, cancelAll, endRun, failure } from "./closing.ts";
 
 export function start(draft: Draft, spec: Start): void {
   if (draft.state.seq > 0) return;
-  draft.emit({ kind: "run.started", ...spec });
+  draft.emit({ ...spec, kind: "run.started" });
+  const subject = subjectRecord(draft.state);
+  if (subject) draft.change(subject);
   checkGates(draft);
 }
 

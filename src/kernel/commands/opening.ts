@@ -3,12 +3,14 @@ import type { Payload } from "../../values/codec.ts";
 import { digest } from "../../values/digest.ts";
 import { type Due, dueAt } from "../../values/duration.ts";
 import type { Failure } from "../../values/failure.ts";
-import { MAX_STEPS } from "../../values/limits.ts";
+
 import type { Draft } from "../draft.ts";
-import type { EventBody, Opening, Outcome, Spent, WaitSpec } from "../events.ts";
+import type { EventBody, Opening, Outcome, WaitSpec } from "../events.ts";
 import { type ChildRequest, send } from "../messages.ts";
+import { budgetsOf } from "../records.ts";
 import { type RunState, rootOf } from "../state.ts";
-import { beginUnwinding, cancelOperation, complete, fail, failure } from "./closing.ts";
+import { withinCaps } from "./caps.ts";
+import { cancelOperation, complete, fail } from "./closing.ts";
 import { serveWaits } from "./signals.ts";
 
 /** The same for every attempt of an operation, and for no other operation. */
@@ -22,19 +24,6 @@ export function mayOpen({ state }: Draft, { op, parent, undoes }: Opening & { un
   return parent === undefined
     ? !state.unwinding || undoes !== undefined
     : state.ops.get(parent) !== undefined;
-}
-
-/** Fails the run, and says false, when `more` steps would take it past a cap. */
-export function withinCaps(draft: Draft, more: number): boolean {
-  const { steps, descendantSteps, start, unwinding } = draft.state;
-  const cap =
-    steps + more > MAX_STEPS
-      ? MAX_STEPS
-      : steps + descendantSteps + more > (start.maxSteps ?? Infinity) && start.maxSteps;
-  if (cap === false || unwinding) return true;
-  const message = `The run reached max_steps, its limit of ${cap} steps. Raise limits.maxSteps, or go on in a fresh segment with continueAsNew.`;
-  beginUnwinding(draft, { status: "failed", error: failure("StepwellError", "max_steps", message) });
-  return false;
 }
 
 export function sleep(draft: Draft, { due, ...opening }: Opening & { due: Due }): void {
@@ -80,7 +69,17 @@ export function child(draft: Draft, opening: ChildOpening): void {
   if (!mayOpen(draft, opening)) return;
   const { state } = draft;
   const { op, name, parent, childId, workflow, version, program, input, detached } = opening;
-  const { project, traceId, subject, priority, labels, maxSteps, gates = [], holdSlots } = state.start;
+  const {
+    project,
+    traceId,
+    subject,
+    priority,
+    labels,
+    maxSteps,
+    maxCostUsd,
+    gates = [],
+    holdSlots,
+  } = state.start;
   draft.emit({ kind: "child.started", op, name, parent, childId, workflow, detached });
   const held = holdSlots ? gates.filter((gate) => gate.periodMs === undefined).map((gate) => gate.id) : [];
   const heldGates = detached ? [] : [...(state.start.parent?.heldGates ?? []), ...held];
@@ -88,12 +87,14 @@ export function child(draft: Draft, opening: ChildOpening): void {
     ...{ project, workflow, version, program, input, traceId, subject, labels },
     priority: opening.priority ?? priority,
     maxSteps: maxSteps === undefined ? undefined : maxSteps - state.steps - state.descendantSteps,
+    maxCostUsd: maxCostUsd === undefined ? undefined : maxCostUsd - state.costUsd,
     deadline: dueAt(opening.due, draft.now),
     parent: {
       runId: state.id,
       op,
       rootId: rootOf(state),
       heldGates: heldGates.length > 0 ? heldGates : undefined,
+      budgets: maxCostUsd === undefined ? undefined : budgetsOf(state),
     },
     keyBase: idempotencyKey(state, op),
   };
@@ -102,13 +103,13 @@ export function child(draft: Draft, opening: ChildOpening): void {
 
 export function childEnded(
   draft: Draft,
-  { op: id, childId, outcome, spent }: { op: string; childId: string; outcome: Outcome; spent: Spent },
+  { op: id, childId, outcome, steps }: { op: string; childId: string; outcome: Outcome; steps: number },
 ): void {
   const op = draft.state.ops.get(id);
   if (op?.child?.runId !== childId) return;
-  if (outcome.status === "succeeded") complete(draft, op, { output: outcome.output, ...spent });
-  else fail(draft, op, { error: outcome.error, ...spent });
-  withinCaps(draft, 0);
+  if (outcome.status === "succeeded") complete(draft, op, { output: outcome.output, steps });
+  else fail(draft, op, { error: outcome.error, steps });
+  withinCaps(draft);
 }
 
 export type Note = Extract<EventBody, { kind: "log" | "run.progress" | "run.patched" | "cursor.moved" }>;

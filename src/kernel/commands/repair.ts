@@ -2,6 +2,7 @@
 import { StepwellError } from "../../values/errors.ts";
 import type { Draft } from "../draft.ts";
 import type { JournalEvent, Rewind, Start } from "../events.ts";
+import { start as begin } from "./lifecycle.ts";
 
 /** `rewind` was planned from the journal as it stood at `seq`. */
 export function retry(
@@ -28,11 +29,11 @@ export function fork(
     seed,
   }: { start: Start; kept: JournalEvent[]; cursor?: Rewind["cursor"]; seed: string },
 ): void {
-  draft.emit({ ...start, kind: "run.started" });
+  begin(draft, start);
   for (const event of kept) {
     const copy = { ...event };
-    // The new run spent nothing on these, and never buffered their signals.
-    for (const field of ["usage", "costUsd", "buffered"]) Reflect.deleteProperty(copy, field);
+    // The new run never buffered this signal.
+    Reflect.deleteProperty(copy, "buffered");
     draft.emit(copy, event.at);
   }
   if (cursor) draft.emit({ kind: "cursor.moved", set: cursor, position: 0 });

@@ -4,17 +4,18 @@ import { formatMs } from "../../values/duration.ts";
 import { quote } from "../../values/errors.ts";
 import type { Failure } from "../../values/failure.ts";
 import type { Draft } from "../draft.ts";
-import type { Retries, Spent, StepOpening } from "../events.ts";
+import type { Retries, StepOpening } from "../events.ts";
 import type { Operation, Step } from "../operations.ts";
 import { mayWork } from "../state.ts";
 import { sendChunk, withdrawChunks } from "../streams.ts";
+import { type BudgetFacts, checkReservation, withinCaps } from "./caps.ts";
 import { cancelUnder, complete, fail, failure } from "./closing.ts";
-import { mayOpen, withinCaps } from "./opening.ts";
+import { mayOpen } from "./opening.ts";
 
 export interface Success {
   output: Payload;
   unanswered?: boolean;
-  spent?: Spent;
+  sensitive?: boolean;
 }
 
 export interface Setback {
@@ -25,7 +26,6 @@ export interface Setback {
   timedOut?: boolean;
   /** In place of the backoff. */
   retryAfterMs?: number;
-  spent?: Spent;
 }
 
 export type AttemptResult = Success | Setback;
@@ -44,38 +44,58 @@ function backoffMs({ delayMs, backoff, maxDelayMs }: Retries, failures: number):
 }
 
 export function endAttempt(draft: Draft, op: Operation, result: AttemptResult, retries: Retries): void {
+  recordResult(draft, op, result, retries);
+  withinCaps(draft);
+}
+
+function recordResult(draft: Draft, op: Operation, result: AttemptResult, retries: Retries): void {
   if ("output" in result) {
-    complete(draft, op, { output: result.output, unanswered: result.unanswered, ...result.spent });
+    complete(draft, op, result);
     return;
   }
   const { attempt, failures, atMostOnce, begun } = op.step as Step;
-  const { error, spent } = result;
+  const { error } = result;
   const uncertain = (atMostOnce && begun && result.timedOut) || undefined;
   if (result.final || uncertain || failures >= retries.limit) {
-    fail(draft, op, { error, uncertain, ...spent });
+    fail(draft, op, { error, uncertain });
     return;
   }
   cancelUnder(draft, op);
   withdrawChunks(draft, op);
   const dueAt = draft.now + (result.retryAfterMs ?? backoffMs(retries, failures));
-  draft.emit({ kind: "step.retrying", op: op.id, name: op.name, attempt, error, dueAt, ...spent });
+  draft.emit({ kind: "step.retrying", op: op.id, name: op.name, attempt, error, dueAt });
 }
 
 /**
  * Records an attempt ahead of its body, opening the step if it is `fresh`. Gives the attempt's number,
- * "later" while the run may not work, or "never".
+ * "later" while the run may not work, "wait" while its reservation does not fit, or "never".
  */
 export function startAttempt(
   draft: Draft,
-  { step, fresh }: { step: StepOpening; fresh: boolean },
-): number | "later" | "never" {
+  {
+    step,
+    fresh,
+    reserve,
+  }: { step: StepOpening; fresh: boolean; reserve?: { usd: number; budgets: BudgetFacts[] } },
+): number | "later" | "wait" | "never" {
   const open = draft.state.ops.get(step.op)?.step;
   if (open ? open.status !== "pending" : !(fresh && mayOpen(draft, step))) return "never";
   if (!mayWork(draft.state)) return "later";
-  if (!withinCaps(draft, open ? 0 : 1)) return "never";
+  if (!withinCaps(draft, open ? "attempt" : "step")) return "never";
+  const fits = reserve ? checkReservation(draft, step.name, reserve.usd, reserve.budgets) : "now";
+  if (fits !== "now") return fits;
   const attempt = (open?.attempt ?? 0) + 1;
   const { op, name, parent, atMostOnce, undoes } = step;
-  draft.emit({ kind: "step.started", op, name, parent, atMostOnce, undoes, attempt });
+  draft.emit({
+    kind: "step.started",
+    op,
+    name,
+    parent,
+    atMostOnce,
+    undoes,
+    attempt,
+    reserveUsd: reserve?.usd,
+  });
   return attempt;
 }
 

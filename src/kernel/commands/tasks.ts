@@ -1,11 +1,13 @@
 // Steps that remote workers lease. The lease's id is the third fence: it says who may still report.
 import { StepwellError } from "../../values/errors.ts";
+import type { Usage } from "../../values/run.ts";
 import type { Draft } from "../draft.ts";
 import type { Lease, StepOpening, Task } from "../events.ts";
 import type { Operation } from "../operations.ts";
+import { spend, withinCaps } from "./caps.ts";
 import { loseAttempt } from "./closing.ts";
 import { refuseEnded } from "./lifecycle.ts";
-import { mayOpen, withinCaps } from "./opening.ts";
+import { mayOpen } from "./opening.ts";
 import { type AttemptResult, endAttempt } from "./steps.ts";
 
 interface Held {
@@ -14,13 +16,15 @@ interface Held {
 }
 
 export function scheduleTask(draft: Draft, opening: StepOpening & { task: Task }): void {
-  if (mayOpen(draft, opening) && withinCaps(draft, 1)) draft.emit({ kind: "step.scheduled", ...opening });
+  if (mayOpen(draft, opening) && withinCaps(draft, "step"))
+    draft.emit({ kind: "step.scheduled", ...opening });
 }
 
 /** Gives the attempt's number, or nothing when the task is no longer on offer. */
 export function leaseTask(draft: Draft, { op: id, lease }: { op: string; lease: Lease }): number | undefined {
   const op = draft.state.ops.get(id);
   if (!op?.step?.task || op.step.status !== "pending" || draft.state.paused) return undefined;
+  if (!withinCaps(draft, "attempt")) return undefined;
   const attempt = op.step.attempt + 1;
   draft.emit({ kind: "step.started", op: id, name: op.name, parent: op.parent, attempt, lease });
   return attempt;
@@ -42,12 +46,13 @@ export function beginTask(draft: Draft, held: Held): void {
     draft.emit({ kind: "step.begun", op: op.id, name: op.name, attempt: op.step?.attempt });
 }
 
-export function finishTask(draft: Draft, args: Held & { result: AttemptResult }): void {
+export function finishTask(draft: Draft, args: Held & { result: AttemptResult; usage?: Usage[] }): void {
   const op = leased(draft, args);
   if (op.step?.atMostOnce && !op.step.begun && "output" in args.result) {
     throw new StepwellError("not_started", `This task runs at most once: report "started" before its body.`);
   }
-  if (op.step?.task) endAttempt(draft, op, args.result, op.step.task.retries);
+  for (const usage of args.usage ?? []) spend(draft, { op: op.id, attempt: op.step?.attempt ?? 0, usage });
+  if (op.step?.task && draft.state.ops.get(op.id)) endAttempt(draft, op, args.result, op.step.task.retries);
 }
 
 /** The lease ran out, or its worker gave it back. */

@@ -1,0 +1,118 @@
+// The caps on a run's steps and cost. A cap bounds the run together with its descendants.
+import { quote } from "../../values/errors.ts";
+import { MAX_STEPS } from "../../values/limits.ts";
+import type { Usage } from "../../values/run.ts";
+import type { Draft } from "../draft.ts";
+import { send } from "../messages.ts";
+import { SPACES } from "../records.ts";
+import { beginUnwinding, failure } from "./closing.ts";
+
+/** What the other runs under one cap have spent and set aside, as loaded just before. */
+export interface BudgetFacts {
+  capUsd: number;
+  spentUsd: number;
+  reservedUsd: number;
+}
+
+/** The value of a `spend` record. */
+export interface Spend extends Usage {
+  project: string;
+  workflow: string;
+  at: number;
+}
+
+/** Sums of prices are not exact, and a cap must not turn on the last bit. */
+const EPSILON_USD = 1e-9;
+
+const dollars = (usd: number) => `$${Number(usd.toFixed(6))}`;
+
+function failRun(draft: Draft, code: string, message: string): false {
+  const { end, unwinding } = draft.state;
+  if (!end && !unwinding)
+    beginUnwinding(draft, { status: "failed", error: failure("StepwellError", code, message) });
+  return false;
+}
+
+function overspent(draft: Draft, capUsd: number, detail: string): false {
+  return failRun(
+    draft,
+    "max_cost_usd",
+    `The run reached max_cost_usd, its cap of ${dollars(capUsd)}: ${detail}. Raise limits.maxCostUsd for new runs.`,
+  );
+}
+
+/** Fails the run, and says false, when it is past a cap. `next` is what is about to begin, which needs room too. */
+export function withinCaps(draft: Draft, next?: "step" | "attempt"): boolean {
+  const { steps, descendantSteps, costUsd, start, unwinding } = draft.state;
+  // Rollbacks run whatever was spent.
+  if (unwinding) return true;
+  const { maxSteps = Infinity, maxCostUsd = Infinity } = start;
+  const own = steps + (next === "step" ? 1 : 0);
+  if (own > MAX_STEPS || own + descendantSteps > maxSteps) {
+    const message = `The run reached max_steps, its limit of ${Math.min(maxSteps, MAX_STEPS)} steps. Raise limits.maxSteps, or go on in a fresh segment with continueAsNew.`;
+    return failRun(draft, "max_steps", message);
+  }
+  return (
+    costUsd <= maxCostUsd + (next ? -EPSILON_USD : EPSILON_USD) ||
+    overspent(draft, maxCostUsd, `${dollars(costUsd)} is spent`)
+  );
+}
+
+/** Whether a step may set `usd` aside now, must wait for other reservations to end, or never can. */
+export function checkReservation(
+  draft: Draft,
+  name: string,
+  usd: number,
+  budgets: BudgetFacts[],
+): "now" | "wait" | "never" {
+  const { ownCostUsd, ops } = draft.state;
+  const left = ({ capUsd, spentUsd }: BudgetFacts) => capUsd - spentUsd - ownCostUsd + EPSILON_USD;
+  const spent = budgets.find((budget) => usd > left(budget));
+  if (!spent)
+    return budgets.some((budget) => usd > left(budget) - budget.reservedUsd - ops.reservedUsd)
+      ? "wait"
+      : "now";
+  overspent(
+    draft,
+    spent.capUsd,
+    `step ${quote(name)} reserves ${dollars(usd)}, and ${dollars(Math.max(0, left(spent)))} is left`,
+  );
+  return "never";
+}
+
+function tellParent(draft: Draft, costUsd: number | undefined): void {
+  const { id, seq, start } = draft.state;
+  if (start.parent && costUsd)
+    send(draft, { type: "childSpent", runId: start.parent.runId, args: { childId: id, seq, costUsd } });
+}
+
+/** Records usage as it is reported, so that it counts however its attempt ends. No `costUsd`: the model has no price. */
+export function spend(
+  draft: Draft,
+  { op, attempt, usage }: { op: string; attempt: number; usage: Usage },
+): void {
+  const { id, seq, start, costUsd } = draft.state;
+  const { project, workflow, maxCostUsd } = start;
+  draft.emit({ kind: "usage", op, attempt, usage });
+  const value = JSON.stringify({ ...usage, project, workflow, at: draft.now } satisfies Spend);
+  draft.change({ space: SPACES.spend, key: `${id}/${seq}`, value, dueAt: draft.now + 1000 });
+  tellParent(draft, usage.costUsd);
+  if (maxCostUsd === undefined) return;
+  if (usage.costUsd === undefined) {
+    const message = `The model ${quote(usage.model)} has no known price, so max_cost_usd cannot be kept. Give one in createEngine({ prices }), or report costUsd.`;
+    failRun(draft, "unpriced_model", message);
+  } else if (costUsd > maxCostUsd) {
+    // The report that crosses the cap lets its step finish, so that what was paid for is kept. The next does not.
+    withinCaps(draft);
+  }
+}
+
+export function childSpent(
+  draft: Draft,
+  { childId, costUsd }: { childId: string; seq: number; costUsd: number },
+): void {
+  if (draft.state.seq === 0) return;
+  draft.emit({ kind: "child.spent", childId, costUsd });
+  tellParent(draft, costUsd);
+  withinCaps(draft);
+}
