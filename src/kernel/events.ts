@@ -19,6 +19,8 @@ export interface Terms {
   maxCostUsd?: number;
   /** `maxCostUsd` is only what was left of an ancestor's cap. */
   capInherited?: boolean;
+  /** By name, the versions that its children get. */
+  pins?: Record<string, number>;
   /** Passed in order. Only the last may have a period. */
   gates?: Gate[];
   /** Keep concurrency slots while sleeping and waiting. */
@@ -38,6 +40,8 @@ export interface Parent {
   runId: string;
   op: string;
   rootId: string;
+  /** 1 for a child of the root. */
+  depth: number;
   /** Gates that ancestors hold while they wait for this run. */
   heldGates?: string[];
   /** The ancestors that cap their tree's cost. */
@@ -81,10 +85,14 @@ export interface Retries {
 /** A step that a remote worker serves. */
 export interface Task {
   type: string;
-  input: Payload;
+  /** Absent: the run's, which a wide fan-out then stores only once. */
+  input?: Payload;
   retries: Retries;
   timeoutMs?: number;
 }
+
+/** Top-level keys of the state that a run's workers share, each encoded by itself. */
+export type StatePatch = Record<string, Payload>;
 
 export interface Signal {
   event: string;
@@ -152,6 +160,7 @@ export type Completed = OnOperation & {
   /** No surface shows the output. */
   sensitive?: boolean;
   output?: Payload;
+  state?: StatePatch;
   signal?: Signal;
   /** The signal came out of the run's buffer. */
   buffered?: boolean;
@@ -178,6 +187,8 @@ export interface Rewind {
   newKeys?: boolean;
   /** For a run that resumes from a cursor: the cursor to go on from. */
   cursor?: Record<string, string>;
+  /** What the steps that still count merged into the run's state. */
+  state?: StatePatch;
 }
 
 export type EventBody =

@@ -8,10 +8,11 @@ import {
   type Opened,
   type Settled,
   type Stamped,
+  type StatePatch,
   typeOf,
 } from "./events.ts";
 import type { Operation, Step } from "./operations.ts";
-import type { RunState } from "./state.ts";
+import { type RunState, sharedLengthAfter } from "./state.ts";
 
 export function apply(state: RunState, event: JournalEvent): void {
   if (event.seq !== state.seq)
@@ -36,6 +37,14 @@ function wake(state: RunState, event: JournalEvent): void {
   state.wokenSeq = event.seq;
   state.caughtUp = false;
 }
+
+function merge(state: RunState, patch: StatePatch): void {
+  state.sharedLength = sharedLengthAfter(state, patch);
+  state.shared ??= new Map();
+  for (const [key, value] of Object.entries(patch)) state.shared.set(key, value);
+}
+
+const NO_STATE = { shared: undefined, sharedLength: 0 };
 
 function open(state: RunState, event: Stamped<Opened>): void {
   const known = state.ops.get(event.op);
@@ -85,6 +94,7 @@ function settle(state: RunState, event: Settled): void {
     const index = state.buffer.findIndex((signal) => signal.event === op.wait?.event);
     state.bufferLength -= state.buffer.splice(index, 1)[0]?.payload.length ?? 0;
   }
+  if ("state" in event && event.state) merge(state, event.state);
   state.descendantSteps += event.steps ?? 0;
   state.crashes = 0;
   state.unseen?.push(event);
@@ -211,6 +221,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
     case "run.continued":
       state.start = { ...state.start, input: event.input, seed: event.seed, fork: undefined };
       Object.assign(state, {
+        ...NO_STATE,
         segment: state.segment + 1,
         segmentSeq: event.seq,
         steps: 0,
@@ -225,7 +236,8 @@ function changeRun(state: RunState, event: JournalEvent): void {
         deadline: event.deadline,
         crashes: 0,
       });
-      Object.assign(state, { steps: 0, descendantSteps: 0, awakeSince: event.at });
+      Object.assign(state, { ...NO_STATE, steps: 0, descendantSteps: 0, awakeSince: event.at });
+      if (event.state) merge(state, event.state);
       if (event.newKeys) state.keyGeneration = event.generation;
       if (event.cursor) Object.assign(state, { cursor: new Map(Object.entries(event.cursor)), unseen: [] });
       wake(state, event);

@@ -13,18 +13,26 @@ export function chunkEvents(text: string): JournalEvent[] {
 }
 
 export function snapshotText(state: RunState): string {
-  return JSON.stringify({ ...state, ops: state.ops.values(), cursor: state.cursor && [...state.cursor] });
+  const { ops, cursor, shared } = state;
+  return JSON.stringify({
+    ...state,
+    ops: ops.values(),
+    cursor: cursor && [...cursor],
+    shared: shared && [...shared],
+  });
 }
 
 export function snapshotState(text: string): RunState {
-  const { ops, cursor, ...rest } = JSON.parse(text) as {
+  const { ops, cursor, shared, ...rest } = JSON.parse(text) as {
     id: string;
     ops: Operation[];
     cursor?: [string, string][];
+    shared?: [string, string][];
   };
   const state = Object.assign(new RunState(rest.id), rest, {
     ops: new Operations(),
     cursor: cursor && new Map(cursor),
+    shared: shared && new Map(shared),
   });
   for (const op of ops) state.ops.add(op);
   return state;

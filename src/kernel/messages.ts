@@ -8,7 +8,15 @@ import { rootOf } from "./state.ts";
 export interface ChildRequest
   extends Pick<
     Start,
-    "project" | "workflow" | "traceId" | "subject" | "priority" | "maxSteps" | "maxCostUsd" | "labels"
+    | "project"
+    | "workflow"
+    | "traceId"
+    | "subject"
+    | "priority"
+    | "maxSteps"
+    | "maxCostUsd"
+    | "pins"
+    | "labels"
   > {
   version?: number;
   /** For a workflow that no node registers: the program that knows its code. */

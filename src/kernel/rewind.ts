@@ -4,6 +4,7 @@ import type { Failure } from "../values/failure.ts";
 import {
   type Cancelled,
   isCancelled,
+  isCompleted,
   isFailed,
   isOpened,
   isSettled,
@@ -12,6 +13,7 @@ import {
   type Rewind,
   type Settled,
   type Stamped,
+  type StatePatch,
 } from "./events.ts";
 import type { RunState } from "./state.ts";
 
@@ -31,12 +33,12 @@ export function currentHistory(events: JournalEvent[]): JournalEvent[] {
   return kept;
 }
 
-interface Recorded {
+export interface Recorded {
   opened: Stamped<Opened>;
   closed?: Settled | Stamped<Cancelled>;
 }
 
-function operationsIn(history: JournalEvent[]): Map<string, Recorded> {
+export function operationsIn(history: JournalEvent[]): Map<string, Recorded> {
   const ops = new Map<string, Recorded>();
   for (const event of history) {
     const known = "name" in event ? ops.get(event.op) : undefined;
@@ -55,7 +57,7 @@ const isUndo = ({ opened }: Recorded) => "undoes" in opened && opened.undoes !==
 const familyOf = ({ opened }: Recorded) => opened.op.slice(0, opened.op.lastIndexOf("#"));
 const scopeOf = ({ opened }: Recorded) => opened.op.slice(0, opened.op.lastIndexOf("/") + 1);
 
-function named(ops: Recorded[], from: string, runId: string): Recorded {
+export function named(ops: Recorded[], from: string, runId: string): Recorded {
   const found =
     ops.find(({ opened }) => opened.op === from) ??
     ops.find(({ opened }) => opened.name === from || opened.op.endsWith(`:${from}`));
@@ -116,6 +118,26 @@ function refuseRenumbering(ops: Recorded[], first: Recorded, voided: Set<string>
   );
 }
 
+export function refuseUnsure(ops: Recorded[], voided: Set<string>): void {
+  const unsure = ops.find(
+    ({ opened, closed }) => voided.has(opened.op) && closed && "uncertain" in closed && closed.uncertain,
+  );
+  if (!unsure) return;
+  throw new StepwellError(
+    "outcome_unknown",
+    `Step ${quote(unsure.opened.name)} runs at most once and may have had its effect. If it should run again, name it as the step to retry from.`,
+  );
+}
+
+/** The run's state without what voided steps merged into it. */
+export function stateAfter(history: JournalEvent[], { voided }: Rewind): StatePatch | undefined {
+  const left = new Set(voided);
+  const entries = history.flatMap((event) =>
+    isCompleted(event) && event.state && !left.has(event.op) ? Object.entries(event.state) : [],
+  );
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
 /** `history` is the current history. A fork has keys of its own, so it need not fear renumbering. */
 export function planRewind(
   state: RunState,
@@ -151,15 +173,7 @@ export function planRewind(
     if (cutOff || whole.has(id)) leave(op);
   }
 
-  const unsure = all.find(
-    ({ opened, closed }) => voided.has(opened.op) && closed && "uncertain" in closed && closed.uncertain,
-  );
-  if (unsure && from === undefined) {
-    throw new StepwellError(
-      "outcome_unknown",
-      `Step ${quote(unsure.opened.name)} runs at most once and may have had its effect. If it should run again, name it as the step to retry from.`,
-    );
-  }
+  if (from === undefined) refuseUnsure(all, voided);
   const newKeys = undone.length > 0 || undefined;
   if (first && !forking && !newKeys) refuseRenumbering(ops, first, voided);
   return { voided: [...voided], newKeys };

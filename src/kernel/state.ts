@@ -1,7 +1,7 @@
 // What a run's journal folds into, and the questions that are asked of it.
 import type { Payload } from "../values/codec.ts";
 import type { Ending, Phase } from "../values/run.ts";
-import type { Gate, Outcome, Settled, Signal, Start } from "./events.ts";
+import type { Gate, Outcome, Settled, Signal, Start, StatePatch } from "./events.ts";
 import { Operations } from "./operations.ts";
 
 export class RunState {
@@ -53,6 +53,9 @@ export class RunState {
   /** The events before this one were copied from another run. */
   forkedSeq = 0;
   progress?: Payload;
+  /** The state that workers merge into. */
+  shared?: Map<string, Payload>;
+  sharedLength = 0;
   cursor?: Map<string, string>;
   /** Settlements that the cursor has not moved past. */
   unseen?: Settled[];
@@ -60,6 +63,13 @@ export class RunState {
   constructor(id: string) {
     this.id = id;
   }
+}
+
+export function sharedLengthAfter({ shared, sharedLength }: RunState, patch: StatePatch): number {
+  return Object.entries(patch).reduce(
+    (length, [key, value]) => length + value.length - (shared?.get(key)?.length ?? -key.length),
+    sharedLength,
+  );
 }
 
 export function rootOf(state: RunState): string {

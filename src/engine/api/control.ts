@@ -1,6 +1,6 @@
 // Cancelling, holding and repairing runs.
 import { isOpened, type Rewind, type Start } from "../../kernel/events.ts";
-import { currentHistory, planRewind } from "../../kernel/rewind.ts";
+import { currentHistory, planRewind, stateAfter } from "../../kernel/rewind.ts";
 import { type RunState, rootOf } from "../../kernel/state.ts";
 import type { RunRow } from "../../store/store.ts";
 import { checkKeys, checkName, invalid } from "../../values/check.ts";
@@ -80,7 +80,8 @@ export async function retryRun(
       `Run ${state.id} succeeded. To run part of it again, name the step to retry from.`,
     );
   }
-  const { rewind } = await rewindOf(core, state, options.from, false);
+  const { history, rewind } = await rewindOf(core, state, options.from, false);
+  rewind.state = stateAfter(history, rewind);
   core.roots?.add(rootOf(state));
   await dispatch(core, state.id, "retry", { seq: state.seq, rewind, deadline: deadlineOf(core, options) });
   return toRun(await loadRun(core, project, state.id));
@@ -126,7 +127,7 @@ export async function forkRun(
     core,
     runId,
     "fork",
-    { start, kept: start.cursor ? [] : kept, cursor: rewind.cursor, seed: core.ids.seed() },
+    { start, kept, cursor: rewind.cursor, seed: core.ids.seed() },
     { isNew: true },
   );
   return toRun(await loadRun(core, project, runId));

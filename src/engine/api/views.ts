@@ -1,8 +1,16 @@
 // Turns the kernel's state and events into what callers see.
-import { isCancelled, isCompleted, isFailed, type JournalEvent, type Signal } from "../../kernel/events.ts";
+import {
+  isCancelled,
+  isCompleted,
+  isFailed,
+  type JournalEvent,
+  type Signal,
+  type StatePatch,
+  type Task,
+} from "../../kernel/events.ts";
 import type { Operation } from "../../kernel/operations.ts";
 import { phaseOf, type RunState } from "../../kernel/state.ts";
-import { decode } from "../../values/codec.ts";
+import { decode, type Payload } from "../../values/codec.ts";
 import { toErrorData } from "../../values/failure.ts";
 import type { Attempt, Run, RunEvent, Timer, Wait } from "../../values/run.ts";
 
@@ -38,6 +46,15 @@ export function toRun(state: RunState): Run {
     deadline: dateOf(state.deadline),
   };
 }
+
+function decodeEach(entries: Iterable<[string, Payload]>): Record<string, unknown> {
+  return Object.fromEntries(Array.from(entries, ([key, value]) => [key, decode(value)]));
+}
+
+/** The state that the run's workers merge into. */
+export const stateOf = ({ shared }: RunState) => decodeEach(shared ?? []);
+
+export const taskInput = (state: RunState, task: Task): Payload => task.input ?? state.start.input;
 
 function timerKind({ type, step }: Operation): Timer["kind"] {
   if (type === "sleep") return "sleep";
@@ -134,6 +151,7 @@ const FIELDS: Record<string, (value: never) => object> = {
   ),
   error: (failure) => ({ error: toErrorData(failure) }),
   signal: signalFields,
+  state: (patch: StatePatch = {}) => ({ state: decodeEach(Object.entries(patch)) }),
   parent: (parent: string | { runId: string }) =>
     typeof parent === "string" ? { parent } : { parentRunId: parent.runId },
   wait: ({ event, key }) => ({ event, key }),

@@ -26,6 +26,7 @@ async function childStart(core: Core, request: ChildRequest): Promise<Start> {
     ...base,
     ...terms,
     debounce: undefined,
+    pins: terms.pins && { ...terms.pins, ...request.pins },
     version: workflow.version,
     program: program ?? workflow.program,
     cursor,

@@ -111,7 +111,9 @@ export class RunHost implements Host {
       if (event.seq >= this.resident.committedSeq && this.steps.running > 0) return;
       this.unshown.shift();
       this.shownSeq = event.seq + 1;
-      if (RESTARTS.has(event.kind)) this.resident.dropHost("The run went on without this step.");
+      // Another owner has moved the cursor, and it is quicker to read than to follow.
+      const overtaken = event.kind === "run.claimed" && event.node !== this.core.id && this.state.cursor;
+      if (overtaken || RESTARTS.has(event.kind)) this.resident.dropHost("The run went on without this step.");
       else this.record(event);
     }
   }

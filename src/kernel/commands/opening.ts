@@ -59,7 +59,7 @@ export function abandon(draft: Draft, { op: id }: { op: string }): void {
 
 export interface ChildOpening
   extends Opening,
-    Pick<ChildRequest, "workflow" | "version" | "program" | "input" | "priority"> {
+    Pick<ChildRequest, "workflow" | "version" | "program" | "input" | "priority" | "pins"> {
   childId: string;
   detached?: boolean;
   due?: Due;
@@ -85,6 +85,7 @@ export function child(draft: Draft, opening: ChildOpening): void {
   const heldGates = detached ? [] : [...(state.start.parent?.heldGates ?? []), ...held];
   const args: ChildRequest = {
     ...{ project, workflow, version, program, input, traceId, subject, labels },
+    pins: opening.pins,
     priority: opening.priority ?? priority,
     maxSteps: maxSteps === undefined ? undefined : maxSteps - state.steps - state.descendantSteps,
     maxCostUsd: maxCostUsd === undefined ? undefined : maxCostUsd - state.costUsd,
@@ -93,6 +94,7 @@ export function child(draft: Draft, opening: ChildOpening): void {
       runId: state.id,
       op,
       rootId: rootOf(state),
+      depth: (state.start.parent?.depth ?? 0) + 1,
       heldGates: heldGates.length > 0 ? heldGates : undefined,
       budgets: maxCostUsd === undefined ? undefined : budgetsOf(state),
     },

@@ -36,6 +36,6 @@ export function fork(
     Reflect.deleteProperty(copy, "buffered");
     draft.emit(copy, event.at);
   }
-  if (cursor) draft.emit({ kind: "cursor.moved", set: cursor, position: 0 });
+  if (cursor) draft.emit({ kind: "cursor.moved", set: cursor, position: draft.state.seq });
   draft.emit({ kind: "run.forked", seed });
 }

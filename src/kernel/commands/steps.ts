@@ -4,7 +4,7 @@ import { formatMs } from "../../values/duration.ts";
 import { quote } from "../../values/errors.ts";
 import type { Failure } from "../../values/failure.ts";
 import type { Draft } from "../draft.ts";
-import type { Retries, StepOpening } from "../events.ts";
+import type { Retries, StatePatch, StepOpening } from "../events.ts";
 import type { Operation, Step } from "../operations.ts";
 import { mayWork } from "../state.ts";
 import { sendChunk, withdrawChunks } from "../streams.ts";
@@ -14,6 +14,7 @@ import { mayOpen } from "./opening.ts";
 
 export interface Success {
   output: Payload;
+  state?: StatePatch;
   unanswered?: boolean;
   sensitive?: boolean;
 }

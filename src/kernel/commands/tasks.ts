@@ -1,9 +1,11 @@
 // Steps that remote workers lease. The lease's id is the third fence: it says who may still report.
 import { StepwellError } from "../../values/errors.ts";
+import { MAX_VALUE_BYTES } from "../../values/limits.ts";
 import type { Usage } from "../../values/run.ts";
 import type { Draft } from "../draft.ts";
 import type { Lease, StepOpening, Task } from "../events.ts";
 import type { Operation } from "../operations.ts";
+import { sharedLengthAfter } from "../state.ts";
 import { spend, withinCaps } from "./caps.ts";
 import { loseAttempt } from "./closing.ts";
 import { refuseEnded } from "./lifecycle.ts";
@@ -50,6 +52,13 @@ export function finishTask(draft: Draft, args: Held & { result: AttemptResult; u
   const op = leased(draft, args);
   if (op.step?.atMostOnce && !op.step.begun && "output" in args.result) {
     throw new StepwellError("not_started", `This task runs at most once: report "started" before its body.`);
+  }
+  const patch = "output" in args.result && args.result.state;
+  if (patch && sharedLengthAfter(draft.state, patch) > MAX_VALUE_BYTES) {
+    throw new StepwellError(
+      "value_too_large",
+      "This would take the run's state past its limit of 16 MiB. Store the data elsewhere and merge a reference to it.",
+    );
   }
   for (const usage of args.usage ?? []) spend(draft, { op: op.id, attempt: op.step?.attempt ?? 0, usage });
   if (op.step?.task && draft.state.ops.get(op.id)) endAttempt(draft, op, args.result, op.step.task.retries);
