@@ -1,6 +1,7 @@
 // Group commit: every run's pending write shares one transaction.
 import type { RecordWrite, RunWrite, Store, Write } from "../store/store.ts";
 import type { Outage } from "./outage.ts";
+import type { Clock } from "./runtime.ts";
 
 export interface Writer {
   /** Called as the batch forms, so the write holds all that has gathered by then. */
@@ -54,6 +55,7 @@ function lengthOf({ run, records }: Write): number {
 
 export class Committer {
   private readonly store: Store;
+  private readonly clock: Clock;
   private readonly outage: Outage;
   private readonly tokenPrefix: string;
   private tokens = 0;
@@ -62,8 +64,9 @@ export class Committer {
   private inFlight = 0;
   private scheduled = false;
 
-  constructor(store: Store, outage: Outage, tokenPrefix: string) {
+  constructor(store: Store, clock: Clock, outage: Outage, tokenPrefix: string) {
     this.store = store;
+    this.clock = clock;
     this.outage = outage;
     this.tokenPrefix = tokenPrefix;
   }
@@ -96,11 +99,11 @@ export class Committer {
     });
   }
 
-  /** An immediate comes after every microtask, so workflow code has asked for all that it is going to. */
+  /** The flush comes after every microtask, so workflow code has asked for all that it is going to. */
   private schedule(): void {
     if (this.scheduled || this.waiting.length + this.deferred.length === 0) return;
     this.scheduled = true;
-    setImmediate(this.flush);
+    this.clock.soon(this.flush);
   }
 
   private readonly flush = (): void => {

@@ -55,17 +55,18 @@ export class Core {
     this.settings = settings;
     this.clock = {
       now: () => clock.now() + store.clockOffsetMs,
-      after: (ms, callback) => clock.after(ms, callback),
+      after: (ms, callback, routine) => clock.after(ms, callback, routine),
+      soon: (callback) => clock.soon(callback),
     };
     this.ids = new Ids(this.clock, randomHex);
     this.id = `node_${randomHex(12)}`;
     this.roots = settings.drivesAll ? undefined : new Set();
     this.outage = new Outage(clock, this.report);
     this.reader = new Reader(store, this.outage);
-    this.committer = new Committer(store, this.outage, this.id.slice(5));
+    this.committer = new Committer(store, clock, this.outage, this.id.slice(5));
     this.permits = new Permits(settings.maxConcurrentSteps);
     this.lingering = new Lingering(clock, (runId) => this.residents.peek(runId)?.host?.poke());
-    this.turns = new Turns(this.report);
+    this.turns = new Turns(clock, this.report);
     this.catalog = new Catalog(this, settings.workflows);
     this.chores = new Chores(this);
   }

@@ -3,8 +3,13 @@ import { randomBytes } from "node:crypto";
 
 export interface Clock {
   now(): number;
-  /** Calls back once, no sooner than asked, and gives a way to cancel. */
-  after(ms: number, callback: () => void): () => void;
+  /**
+   * Calls back once, no sooner than asked, and gives a way to cancel. A `routine` timer is a poll that
+   * repeats for ever, so virtual time does not stop for it.
+   */
+  after(ms: number, callback: () => void, routine?: boolean): () => void;
+  /** Calls back once every microtask has run. */
+  soon(callback: () => void): void;
 }
 
 /** Gives so many random hexadecimal digits. */
@@ -15,6 +20,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: Date.now,
+  soon: (callback) => void setImmediate(callback),
   after(ms, callback) {
     let timer: NodeJS.Timeout;
     const arm = (left: number) => {

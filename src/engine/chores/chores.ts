@@ -145,7 +145,7 @@ export class Chores {
     const { core } = this;
     this.stopPolling?.();
     if (core.closing) return;
-    this.stopPolling = core.clock.after(POLL_MS, () => this.poll());
+    this.stopPolling = core.clock.after(POLL_MS, () => this.poll(), true);
     for (const lane of this.lanes) if (!lane.spec.prompt) void lane.look();
     this.changed();
     for (const chore of [this.reaper.reap(), this.unblocker.retry()]) chore.catch(this.trouble);

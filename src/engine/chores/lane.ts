@@ -52,7 +52,7 @@ export class Lane {
     // Later, since this is called in the middle of a run's bookkeeping.
     if (this.backlogged && !this.again) {
       this.again = true;
-      setImmediate(() => this.look());
+      this.core.clock.soon(() => this.look());
     }
   }
 

@@ -1,3 +1,5 @@
+import type { Clock } from "../runtime.ts";
+
 export interface Player {
   /** Set while it waits for a turn. */
   queued: boolean;
@@ -13,9 +15,11 @@ const resolved = Promise.resolve();
 export class Turns {
   private players: Player[] = [];
   private rounds = 0;
+  private readonly clock: Clock;
   private readonly report: (error: unknown) => void;
 
-  constructor(report: (error: unknown) => void) {
+  constructor(clock: Clock, report: (error: unknown) => void) {
+    this.clock = clock;
     this.report = report;
   }
 
@@ -23,7 +27,7 @@ export class Turns {
     if (player.queued) return;
     player.queued = true;
     if (this.players.push(player) > 1) return;
-    if (++this.rounds % ROUNDS_PER_YIELD === 0) setImmediate(this.round);
+    if (++this.rounds % ROUNDS_PER_YIELD === 0) this.clock.soon(this.round);
     else void resolved.then(this.afterMicrotasks);
   }
 
