@@ -7,7 +7,8 @@ import { encode } from "../values/codec.ts";
 import { type Due, type Duration, toDue, toMs, toTime } from "../values/duration.ts";
 import { quote } from "../values/errors.ts";
 import { MAX_NOTE_BYTES, MAX_PRIORITY, MAX_STEPS } from "../values/limits.ts";
-import { checkSchema, type Schema } from "../values/schema.ts";
+import { checkSchema, type Schema, validate } from "../values/schema.ts";
+import { askPerson } from "./approval.ts";
 import { CONFIG_KEYS, DEFAULT_POLICY, policyOf } from "./config.ts";
 import { Continuation, Stop } from "./endings.ts";
 import type { CodeExecution } from "./execution.ts";
@@ -17,6 +18,7 @@ import { remember } from "./registry.ts";
 import { StepOperation } from "./step.ts";
 import { logLine } from "./step-context.ts";
 import type {
+  ApprovalOptions,
   ChildOptions,
   GroupOptions,
   ParallelOptions,
@@ -117,10 +119,14 @@ export class Context implements Wf<unknown> {
     const plan = {
       event: checkName(type, `type of ${of}`),
       key,
-      schema,
+      parse: (payload: unknown) => validate(schema, payload, `The payload of event ${quote(type)}`),
       due: toDue(timeout, `timeout of ${of}`),
     };
     return this.#execution.ask(new WaitOperation(this.#execution, name, plan));
+  }
+
+  approval(name: string, options: ApprovalOptions<Schema | undefined> = {}): Promise<never> {
+    return askPerson(this.#execution, "approval", name, options) as Promise<never>;
   }
 
   child(

@@ -74,6 +74,25 @@ export interface ReceivedEvent<Payload = unknown> {
   from: Sender;
 }
 
+export interface ApprovalOptions<S extends Schema | undefined = undefined> {
+  /** Mail addresses. Default: any operator or admin. */
+  approvers?: readonly string[];
+  /** People who may not decide, such as the one who asked. */
+  notBy?: readonly string[];
+  /** Shown to whoever decides. */
+  details?: unknown;
+  /** Of a value that must come with an approval. */
+  schema?: S;
+  /** Default: none. */
+  timeout?: Timeout;
+}
+
+export type ApprovalResult<Value = unknown> = { note: string | undefined } & (
+  | { decision: "approved"; by: string; value: Value }
+  | { decision: "rejected"; by: string; value: unknown }
+  | { decision: "expired"; by: null; value: undefined }
+);
+
 export interface ChildOptions {
   /** Goes on when its parent ends. */
   detached?: boolean;
@@ -125,6 +144,12 @@ export interface Wf<Input = unknown> {
     name: string,
     options: WaitOptions<S>,
   ): Promise<ReceivedEvent<SchemaOutput<S>>>;
+  /** Waits for a person to decide. No signal or key can answer it. */
+  approval(name: string, options?: ApprovalOptions): Promise<ApprovalResult>;
+  approval<const S extends Schema>(
+    name: string,
+    options: ApprovalOptions<S>,
+  ): Promise<ApprovalResult<SchemaOutput<S>>>;
   /** Throws the child's own error if it fails, and `RunFailedError` if it ends in another way. */
   child<ChildInput, Output>(
     name: string,

@@ -2,15 +2,15 @@
 import { type Cancelled, isCompleted, type Settled, type Stamped, type WaitSpec } from "../kernel/events.ts";
 import { decode } from "../values/codec.ts";
 import type { Due } from "../values/duration.ts";
-import { quote } from "../values/errors.ts";
-import { type Schema, validate } from "../values/schema.ts";
+
 import type { CodeExecution } from "./execution.ts";
 import { PlainOperation } from "./plain.ts";
 import type { ReceivedEvent } from "./types.ts";
 
 export interface WaitPlan extends Pick<WaitSpec, "event" | "key" | "request"> {
   due?: Due;
-  schema?: Schema;
+  /** Checks the payload, and gives what the code gets. */
+  parse(payload: unknown): unknown;
 }
 
 export class WaitOperation extends PlainOperation {
@@ -42,8 +42,7 @@ export class WaitOperation extends PlainOperation {
       this.checked = { error };
     };
     try {
-      const what = `The payload of event ${quote(this.plan.event)}`;
-      const result = validate(this.plan.schema, decode(event.signal?.payload, this.errors), what);
+      const result = this.plan.parse(decode(event.signal?.payload, this.errors));
       if (result instanceof Promise) {
         this.checked = "checking";
         void result.then(passed, refused).then(() => this.execution.host.nudge());

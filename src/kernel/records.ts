@@ -47,6 +47,8 @@ export const SPACES = {
   spend: "spend",
   /** The trees that hold a person's data. */
   subject: "subject",
+  /** Whatever else belongs to one run, under its id and a slash. It is deleted with the run. */
+  runData: "run-data",
 } as const;
 
 export const readySpace = (program: string) => `ready:${program}`;

@@ -1,5 +1,6 @@
 import type { Sender } from "../../values/run.ts";
 import type { Core } from "../core.ts";
+import { type Approvals, approvalsApi } from "./approvals.ts";
 import { cancelRun, forkRun, holdRun, inBulk, retryRun } from "./control.ts";
 import { streamRun, waitForRun, watchRun } from "./follow.ts";
 import { loadRun } from "./lookup.ts";
@@ -12,6 +13,7 @@ import { why } from "./why.ts";
 export interface Project {
   readonly runs: Runs;
   readonly events: Events;
+  readonly approvals: Approvals;
 }
 
 /** The API of one project, which sees no other's runs. `from` is recorded on the events that it sends. */
@@ -42,5 +44,9 @@ export function projectApi(core: Core, project: string, from: Sender): Project {
         runs.retry(id, options),
       ),
   };
-  return { runs, events: { publish: (options) => publishEvent(core, project, from, options) } };
+  return {
+    runs,
+    approvals: approvalsApi(core, project, from),
+    events: { publish: (options) => publishEvent(core, project, from, options) },
+  };
 }

@@ -6,7 +6,7 @@ import type { Core } from "../core.ts";
 import { keyRecord } from "./lookup.ts";
 
 /** Spaces whose keys begin with the id of the run that owns them, and a slash. */
-export const RUN_OWNED_SPACES: string[] = [SPACES.stream, SPACES.budget];
+export const RUN_OWNED_SPACES: string[] = [SPACES.stream, SPACES.budget, SPACES.runData];
 
 /** Parents before children. Nothing, if any of them is unfinished. */
 async function endedTree(core: Core, runId: string): Promise<RunState[] | undefined> {

@@ -1,0 +1,182 @@
+// Requests that only a person may answer: approvals, and agents' questions and requests for permission.
+import type { Operation } from "../../kernel/operations.ts";
+import { type OperationRef, SPACES } from "../../kernel/records.ts";
+import type { RunState } from "../../kernel/state.ts";
+import { checkChoice, checkInteger, checkKeys, checkName, invalid } from "../../values/check.ts";
+import { decode, encode } from "../../values/codec.ts";
+import { digest } from "../../values/digest.ts";
+import { quote, StepwellError } from "../../values/errors.ts";
+import { MAX_NOTE_BYTES, MAX_PAGE_SIZE } from "../../values/limits.ts";
+import type { Sender } from "../../values/run.ts";
+import { type JsonSchema, validate } from "../../values/schema.ts";
+import type { Core } from "../core.ts";
+import { dispatch, untilFresh } from "../dispatch.ts";
+
+export const APPROVAL_INBOX = "approval";
+
+/** What a request's wait holds. */
+export interface Request {
+  kind: "approval" | "question" | "permission";
+  /** Mail addresses. Absent: any operator or admin. */
+  approvers?: string[];
+  notBy?: string[];
+  details?: unknown;
+  /** Of the value that goes with an approval. */
+  schema?: JsonSchema;
+}
+
+export interface Approval extends Request {
+  approvalId: string;
+  runId: string;
+  workflow: string;
+  op: string;
+  name: string;
+  openedAt: Date;
+  expiresAt: Date | null;
+}
+
+export interface Decision {
+  decision: "approved" | "rejected";
+  note?: string;
+  value?: unknown;
+}
+
+export interface Approvals {
+  /** Open requests, oldest first. */
+  list(options?: {
+    cursor?: string | null;
+    limit?: number;
+  }): Promise<{ approvals: Approval[]; cursor: string | null }>;
+  /** In the library, `by` names the person whom your own app has signed in. */
+  decide(
+    approvalId: string,
+    decision: Decision & { by?: string },
+  ): Promise<{ decision: Decision["decision"]; by: string }>;
+}
+
+/** A sender is a person when the surface that signed them in says so. */
+export type Person = Sender & { via: "person"; email: string; role: string };
+
+export const isPerson = (from: Sender): from is Person =>
+  from.via === "person" && typeof from.email === "string";
+
+const isAmong = (email: string, list: string[] | undefined) =>
+  list?.some((other) => other.toLowerCase() === email.toLowerCase());
+
+/** Why the person may not answer, if they may not. */
+export function refusalOf({ approvers, notBy }: Request, { email, role }: Person): string | undefined {
+  if (isAmong(email, notBy)) return `${email} may not decide this request. Someone else must.`;
+  if (role === "viewer") return `${email} is a viewer, and may decide nothing.`;
+  if (approvers) return isAmong(email, approvers) ? undefined : `This request was not put to ${email}.`;
+  return role === "operator" || role === "admin"
+    ? undefined
+    : "Only an operator or admin may decide this request.";
+}
+
+/** A retry that opens the same wait again gives it a new id, so an old page cannot answer it. */
+const markOf = ({ id, openedAt }: Operation, { generation }: RunState) => digest(id, openedAt, generation);
+
+function toApproval(state: RunState, op: Operation): Approval {
+  return {
+    approvalId: `apr_${state.id.slice(4)}_${markOf(op, state)}`,
+    ...{ runId: state.id, workflow: state.start.workflow, op: op.id, name: op.name },
+    ...(decode(op.wait?.request?.body) as Request),
+    openedAt: new Date(op.openedAt),
+    expiresAt: op.dueAt === undefined ? null : new Date(op.dueAt),
+  };
+}
+
+/** The run's open requests. */
+export function approvalsOf(state: RunState): Approval[] {
+  return state.ops
+    .values()
+    .flatMap((op) => (op.wait?.request && op.wait.mode !== "lost" ? toApproval(state, op) : []));
+}
+
+async function list(
+  core: Core,
+  project: string,
+  from: Sender,
+  options: Parameters<Approvals["list"]>[0] = {},
+) {
+  core.checkOpen();
+  const limit = checkInteger(options.limit ?? 50, "limit", 1, MAX_PAGE_SIZE);
+  const prefix = `${digest(project)}/`;
+  const after = prefix + (options.cursor ? checkName(options.cursor, "cursor") : "");
+  const approvals: Approval[] = [];
+  let state: RunState | undefined;
+  for await (const { key, value } of core.reader.all({ space: APPROVAL_INBOX, prefix, after })) {
+    const ref = JSON.parse(value) as OperationRef;
+    if (state?.id !== ref.runId) ({ state } = await core.reader.load(ref.runId));
+    const op = state.ops.get(ref.op);
+    const approval = op && toApproval(state, op);
+    // An approver sees the requests put to them, and nothing else.
+    if (!approval || (isPerson(from) && from.role === "approver" && refusalOf(approval, from))) continue;
+    if (approvals.push(approval) === limit) return { approvals, cursor: key.slice(prefix.length) };
+  }
+  return { approvals, cursor: null };
+}
+
+function personOf(from: Sender, by: string | undefined): Person {
+  if (isPerson(from)) return from;
+  if (from.via === "engine" && by !== undefined)
+    return { via: "person", email: checkName(by, "by"), role: "operator" };
+  const remedy =
+    from.via === "engine"
+      ? "Name the person whom you signed in, with `by`."
+      : "Sign in as one: a key cannot.";
+  throw new StepwellError("person_only", `Only a person may decide. ${remedy}`);
+}
+
+async function decide(
+  core: Core,
+  project: string,
+  person: Person,
+  approvalId: string,
+  { decision, note, value }: Decision,
+) {
+  const [, run, mark] = /^apr_([a-z0-9]+)_([\w-]+)$/.exec(checkName(approvalId, "The approval's id")) ?? [];
+  const state = run === undefined ? undefined : (await core.reader.load(`run_${run}`)).state;
+  const notWaiting = new StepwellError(
+    "not_waiting",
+    `Nothing is waiting for ${quote(approvalId)}: it has expired, its run has moved on, or the id is wrong.`,
+  );
+  if (!state?.seq || state.start.project !== project) throw notWaiting;
+  const receipt = { space: SPACES.runData, key: `${state.id}/decided/${mark}`, value: "", expect: null };
+  const alreadySent = async () =>
+    (await core.reader.record(receipt)) &&
+    new StepwellError("already_sent", "This request has been answered, and only the first answer counts.");
+  const approval = approvalsOf(state).find((open) => open.approvalId === approvalId);
+  if (!approval) throw (await alreadySent()) ?? notWaiting;
+  const refusal = refusalOf(approval, person);
+  if (refusal) throw new StepwellError("not_allowed", refusal);
+  if (decision === "approved") await validate(approval.schema, value, "The answer's value");
+  const signal = {
+    event: approval.kind,
+    payload: encode({ decision, note, value }, "The answer"),
+    sentAt: core.clock.now(),
+    from: person,
+  };
+  try {
+    await dispatch(core, state.id, "answer", { op: approval.op, signal }, { records: [receipt] });
+  } catch (error) {
+    throw (await alreadySent()) ?? error;
+  }
+  return { decision, by: person.email };
+}
+
+export function approvalsApi(core: Core, project: string, from: Sender): Approvals {
+  return {
+    list: (options) => list(core, project, from, options),
+    async decide(approvalId, answer) {
+      core.checkOpen();
+      checkKeys(answer, "The decision", ["decision", "note", "value", "by"]);
+      const person = personOf(from, answer.by);
+      const { decision, note } = answer;
+      checkChoice(decision, "decision", ["approved", "rejected"]);
+      if (note !== undefined && (typeof note !== "string" || note.length > MAX_NOTE_BYTES))
+        throw invalid(`note is ${quote(note)}. Give text of up to 64 KiB.`);
+      return untilFresh(() => decide(core, project, person, approvalId, answer));
+    },
+  };
+}
