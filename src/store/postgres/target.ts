@@ -1,0 +1,52 @@
+// Where a Postgres store is, and how to name it without its password.
+import pg from "pg";
+import { invalid } from "../../values/check.ts";
+import { quote } from "../../values/errors.ts";
+import type { PgPool } from "./types.ts";
+
+const DEFAULT_SCHEMA = "stepwell";
+const SCHEMA_NAME = /^(?!pg_)[a-z_][a-z0-9_]{0,62}$/;
+
+export interface Target {
+  /** Safe to print. */
+  label: string;
+  /** Quoted, and so ready for SQL. */
+  schema: string;
+  schemaName: string;
+  config: pg.ClientConfig;
+  /** The user's own, which is never ended here. */
+  pool?: pg.Pool;
+}
+
+const badUrl = () =>
+  invalid(
+    "The Postgres URL is not valid. Write postgres://user:password@host:5432/database, and percent-encode any of / ? # @ % in the password.",
+  );
+
+function addressOf(config: pg.ClientConfig): string {
+  try {
+    const { user, host, port, database } = new pg.Client(config);
+    return `postgres://${user ?? ""}@${host}:${port}/${database ?? ""}`;
+  } catch (error) {
+    // A parser's own error would show the whole URL. This one is of a certificate that the URL names.
+    if (error instanceof Error && "path" in error)
+      throw invalid(`The Postgres URL names a file that cannot be read: ${error.message}`);
+    throw badUrl();
+  }
+}
+
+export function targetOf(db: string | PgPool, given?: string): Target {
+  const pool = typeof db === "string" ? undefined : (db as pg.Pool);
+  // After a bare / ? or #, the rest of a password would be taken for a host or a database, and printed.
+  if (typeof db === "string" && /^[^/]*\/\/[^/?#]*[/?#].*@/s.test(db)) throw badUrl();
+  const inUrl = typeof db === "string" ? new URLSearchParams(db.split("?")[1]).get("schema") : null;
+  const schemaName = given ?? inUrl ?? DEFAULT_SCHEMA;
+  if (typeof schemaName !== "string" || !SCHEMA_NAME.test(schemaName)) {
+    throw invalid(
+      `schema is ${quote(schemaName)}. Give up to 63 lower-case letters, digits and underscores that begin with neither a digit nor pg_.`,
+    );
+  }
+  const config = pool?.options ?? { connectionString: db as string, fallback_application_name: "stepwell" };
+  const label = addressOf(config) + (schemaName === DEFAULT_SCHEMA ? "" : `?schema=${schemaName}`);
+  return { label, schema: `"${schemaName}"`, schemaName, config, pool };
+}
