@@ -1,4 +1,7 @@
 // Puts a store, a node and the drivers together.
+import { DefinitionFile } from "./definitions/definition-file.ts";
+import { Library } from "./definitions/library.ts";
+import type { Definitions } from "./definitions/types.ts";
 import { adoptRun } from "./engine/api/adopt.ts";
 import { type Project, projectApi } from "./engine/api/project.ts";
 import { Core } from "./engine/core.ts";
@@ -11,9 +14,13 @@ import type { Sender } from "./values/run.ts";
 
 export interface EngineOptions extends StoreOptions, NodeOptions {}
 
-export interface Engine extends Project {
+export interface EngineProject extends Project {
+  readonly definitions: Definitions;
+}
+
+export interface Engine extends EngineProject {
   /** The same API for another project. Projects share workflows written in code, and nothing else. */
-  project(name: string, from?: Sender): Project;
+  project(name: string, from?: Sender): EngineProject;
   /** With `drive: "started"`: drive this run and its children too. */
   adopt(id: string): Promise<void>;
   /** Claims nothing more, gives running steps `grace` (default 10 s) to finish, and hands the rest back. */
@@ -27,21 +34,27 @@ const FROM_ENGINE: Sender = { via: "engine" };
 export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
   checkKeys(options, "The engine's options", [...STORE_OPTIONS, ...NODE_OPTIONS]);
   const settings = settingsOf(options);
+  const files = settings.workflows.filter((workflow) => workflow instanceof DefinitionFile);
+  const workflows = settings.workflows.filter((workflow) => !(workflow instanceof DefinitionFile));
   const store = await openStore(options);
   let core: Core | undefined;
   try {
-    core = new Core(store, settings);
+    core = new Core(store, { ...settings, workflows });
+    const library = new Library(core);
     await core.start();
+    await library.putFiles(files);
+    return engineOn(core, library);
   } catch (error) {
     await (core ? core.close(0) : store.close());
     throw error;
   }
-  return engineOn(core);
 }
 
-function engineOn(core: Core): Engine {
-  const project = (name: string, from = FROM_ENGINE) =>
-    projectApi(core, checkName(name, "The project's name"), from);
+function engineOn(core: Core, library: Library): Engine {
+  const project = (name: string, from = FROM_ENGINE) => ({
+    ...projectApi(core, checkName(name, "The project's name"), from),
+    definitions: library.api(name),
+  });
   return {
     ...project(DEFAULT_PROJECT),
     project,
