@@ -30,4 +30,13 @@ const code: Format = {
   },
 };
 
-export const FORMATS: Format[] = [code];
+const definition: Format = {
+  name: /\.(jsonc?|ya?ml)$/i,
+  mark: /^(?=.*\bsteps["']?\s*:)(?=.*\bkind["']?\s*:\s*["']?(task|agent|sleep|wait_event|subworkflow))/s,
+  async load(path) {
+    const { loadDefinition } = await import("./definition.ts");
+    return new Map([["default", await loadDefinition(path)]]);
+  },
+};
+
+export const FORMATS: Format[] = [code, definition];
