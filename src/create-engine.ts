@@ -6,13 +6,17 @@ import { adoptRun } from "./engine/api/adopt.ts";
 import { type Project, projectApi } from "./engine/api/project.ts";
 import { Core } from "./engine/core.ts";
 import { NODE_OPTIONS, type NodeOptions, settingsOf } from "./engine/settings.ts";
+import { encrypted } from "./store/encryption/encrypted.ts";
 import { openStore, STORE_OPTIONS, type StoreOptions } from "./store/open.ts";
 import { checkKeys, checkName } from "./values/check.ts";
 import { DEFAULT_PROJECT } from "./values/defaults.ts";
 import { type Duration, toMs } from "./values/duration.ts";
 import type { Sender } from "./values/run.ts";
 
-export interface EngineOptions extends StoreOptions, NodeOptions {}
+export interface EngineOptions extends StoreOptions, NodeOptions {
+  /** Encrypts what is stored. Any one of the keys opens it. Default: `STEPWELL_ENCRYPTION_KEYS`, split at commas. */
+  encryptionKeys?: readonly string[];
+}
 
 export interface EngineProject extends Project {
   readonly definitions: Definitions;
@@ -32,14 +36,16 @@ export interface Engine extends EngineProject {
 const FROM_ENGINE: Sender = { via: "engine" };
 
 export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
-  checkKeys(options, "The engine's options", [...STORE_OPTIONS, ...NODE_OPTIONS]);
+  checkKeys(options, "The engine's options", [...STORE_OPTIONS, ...NODE_OPTIONS, "encryptionKeys"]);
   const settings = settingsOf(options);
   const files = settings.workflows.filter((workflow) => workflow instanceof DefinitionFile);
   const workflows = settings.workflows.filter((workflow) => !(workflow instanceof DefinitionFile));
   const store = await openStore(options);
   let core: Core | undefined;
   try {
-    core = new Core(store, { ...settings, workflows });
+    const keys = options.encryptionKeys ?? process.env.STEPWELL_ENCRYPTION_KEYS?.match(/[^,\s]+/g) ?? [];
+    // A passing command that is given only one of the keys must not retire the others.
+    core = new Core(await encrypted(store, keys, settings.drivesAll), { ...settings, workflows });
     const library = new Library(core);
     await core.start();
     await library.putFiles(files);

@@ -1,6 +1,7 @@
 import { checkChoice, checkInteger } from "../values/check.ts";
 import { type Duration, toMs } from "../values/duration.ts";
 import { messageOf } from "../values/errors.ts";
+import { type Retention, windowsOf } from "./chores/retention.ts";
 import { checkPrices, type PriceOverrides } from "./prices.ts";
 import { type Clock, pooledRandomHex, type RandomHex, systemClock } from "./runtime.ts";
 import type { Workflow } from "./workflow.ts";
@@ -18,6 +19,8 @@ export interface NodeOptions {
   lease?: Duration;
   /** How long the event loop may be held before this node counts as hung. Default 2 min. */
   maxStall?: Duration;
+  /** How long ended runs are kept. Default: for ever. */
+  retention?: Retention;
   /** Prices for models that the price book lacks or has wrong. */
   prices?: PriceOverrides;
   /** Hears of trouble that no caller can be told of. Default: a line on standard error. */
@@ -35,6 +38,7 @@ export const NODE_OPTIONS = [
   "maxCachedRuns",
   "lease",
   "maxStall",
+  "retention",
   "prices",
   "onError",
   "clock",
@@ -51,6 +55,7 @@ export function settingsOf(options: NodeOptions) {
     maxCachedRuns: checkInteger(options.maxCachedRuns ?? 1000, "maxCachedRuns", 0, 10_000_000),
     leaseMs: checkInteger(toMs(options.lease ?? "6s", "lease"), "lease, in milliseconds,", 100, 86_400_000),
     stallMs: toMs(options.maxStall ?? "2m", "maxStall"),
+    retention: windowsOf(options.retention),
     prices: checkPrices(options.prices ?? {}),
     onError: options.onError ?? ((error: unknown) => console.error(`stepwell: ${messageOf(error)}`)),
     clock: options.clock ?? systemClock,

@@ -127,7 +127,7 @@ function changeOperation(state: RunState, event: JournalEvent, op: Operation): v
       step.begun = true;
       break;
     case "step.streaming":
-      step.streaming = true;
+      step.streaming = state.hasStreamed = true;
       break;
     case "step.noted":
       step.notes = { ...step.notes, [event.note]: event.value };

@@ -50,6 +50,7 @@ export class RunState {
   costUsd = 0;
   ownCostUsd = 0;
   hasChildren = false;
+  hasStreamed = false;
   /** The events before this one were copied from another run. */
   forkedSeq = 0;
   progress?: Payload;

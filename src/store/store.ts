@@ -144,6 +144,8 @@ export interface Store {
   /** The number of each run's last chunk, or -1. */
   heads(runIds: string[]): Promise<number[]>;
   runs(query: RunQuery): Promise<RunRow[]>;
+  /** Every project that has a run. */
+  projects(): Promise<string[]>;
   /** Every node that owns a run. */
   owners(): Promise<string[]>;
   ownedBy(node: string): Promise<string[]>;
@@ -153,6 +155,9 @@ export interface Store {
   scan(query: RecordQuery): Promise<StoredRecord[]>;
   /** Leases due records, never to two takers at once. */
   take(query: TakeQuery): Promise<Taken>;
+
+  /** Leaves no byte of deleted data in the store's files, where the store has files of its own. */
+  scrub?(): Promise<void>;
 
   /** Beats off the main thread until `close`. Resolves after the first beat. */
   keepAlive(heartbeat: Heartbeat): Promise<void>;

@@ -2,6 +2,7 @@ import type { Sender } from "../../values/run.ts";
 import type { Core } from "../core.ts";
 import { type Approvals, approvalsApi } from "./approvals.ts";
 import { cancelRun, forkRun, holdRun, inBulk, retryRun } from "./control.ts";
+import { eraseSubject, type Subjects } from "./erase.ts";
 import { streamRun, waitForRun, watchRun } from "./follow.ts";
 import { loadRun } from "./lookup.ts";
 import { getRun, listRuns, readJournal } from "./read.ts";
@@ -14,6 +15,7 @@ export interface Project {
   readonly runs: Runs;
   readonly events: Events;
   readonly approvals: Approvals;
+  readonly subjects: Subjects;
 }
 
 /** The API of one project, which sees no other's runs. `from` is recorded on the events that it sends. */
@@ -47,6 +49,7 @@ export function projectApi(core: Core, project: string, from: Sender): Project {
   return {
     runs,
     approvals: approvalsApi(core, project, from),
+    subjects: { erase: (subject) => eraseSubject(core, project, subject) },
     events: { publish: (options) => publishEvent(core, project, from, options) },
   };
 }

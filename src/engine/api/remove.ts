@@ -5,16 +5,19 @@ import type { RecordId } from "../../store/store.ts";
 import type { Core } from "../core.ts";
 import { keyRecord } from "./lookup.ts";
 
-/** Spaces whose keys begin with the id of the run that owns them, and a slash. */
-export const RUN_OWNED_SPACES: string[] = [SPACES.stream, SPACES.budget, SPACES.runData];
+/** The spaces that may hold records under the run's id and a slash. */
+function spacesOf({ hasStreamed, start }: RunState): string[] {
+  return [
+    SPACES.runData,
+    ...(hasStreamed ? [SPACES.stream] : []),
+    ...(start.maxCostUsd === undefined ? [] : [SPACES.budget]),
+  ];
+}
 
-/** Parents before children. Nothing, if any of them is unfinished. */
-async function endedTree(core: Core, runId: string): Promise<RunState[] | undefined> {
-  const tree: RunState[] = [];
-  for (let level = [runId]; level.length > 0; ) {
-    const states = (await Promise.all(level.map((id) => core.reader.load(id))))
-      .map(({ state }) => state)
-      .filter(({ seq }) => seq > 0);
+/** Level by level, from the root down. Nothing, if any of them is unfinished. */
+async function endedTree(core: Core, root: RunState): Promise<RunState[][] | undefined> {
+  const tree: RunState[][] = [];
+  for (let states = [root]; states.length > 0; ) {
     if (states.some(({ end }) => !end)) return undefined;
     const childrenOf = async (state: RunState) => {
       const ids: string[] = [];
@@ -27,8 +30,11 @@ async function endedTree(core: Core, runId: string): Promise<RunState[] | undefi
       }
       return ids;
     };
-    for (const state of states) tree.push(state);
-    level = (await Promise.all(states.map(childrenOf))).flat();
+    tree.push(states);
+    const children = (await Promise.all(states.map(childrenOf))).flat();
+    states = (await Promise.all(children.map((id) => core.reader.load(id))))
+      .map(({ state }) => state)
+      .filter(({ seq }) => seq > 0);
   }
   return tree;
 }
@@ -41,19 +47,30 @@ async function removeOne(core: Core, state: RunState): Promise<boolean> {
   // The key may have been freed, and name another run by now.
   if (key !== undefined && (await core.reader.record(keyRecord(project, key)))?.value === state.id)
     records.push(keyRecord(project, key));
-  for (const space of RUN_OWNED_SPACES) {
+  for (const space of spacesOf(state)) {
     for await (const owned of core.reader.all({ space, prefix: `${state.id}/` }))
       records.push({ space, key: owned.key });
   }
-  await core.committer.write(records, { runId: state.id, seq: state.seq, remove: true });
-  return (await core.reader.load(state.id)).state.seq === 0;
+  const landed = await core.committer.write(records, { runId: state.id, seq: state.seq, remove: true });
+  // A try whose reply was lost leaves no trace of its own.
+  return landed !== undefined || (await core.reader.load(state.id)).state.seq === 0;
 }
 
-/** Gives how many runs went: none if there is no such run, or any in its tree is unfinished. */
-export async function removeRun(core: Core, runId: string): Promise<number> {
-  const [root, ...descendants] = (await endedTree(core, runId)) ?? [];
-  if (!root) return 0;
-  // The root goes last, so that a crash leaves the rest within reach.
-  const removed = await Promise.all(descendants.map((state) => removeOne(core, state)));
-  return removed.filter(Boolean).length + (removed.every(Boolean) && (await removeOne(core, root)) ? 1 : 0);
+/** Gives how many runs went. A tree with an unfinished run in it is left whole. */
+export async function removeRun(
+  core: Core,
+  runId: string,
+  wanted = (_root: RunState) => true,
+): Promise<{ count: number; unfinished: boolean }> {
+  const { state } = await core.reader.load(runId);
+  if (state.seq === 0 || !wanted(state)) return { count: 0, unfinished: false };
+  const tree = await endedTree(core, state);
+  let count = 0;
+  // Children go before their parents, so that a crash leaves the rest within reach.
+  for (const level of tree?.reverse() ?? []) {
+    const removed = await Promise.all(level.map((run) => removeOne(core, run)));
+    count += removed.filter(Boolean).length;
+    if (!removed.every(Boolean)) return { count, unfinished: true };
+  }
+  return { count, unfinished: !tree };
 }

@@ -60,10 +60,12 @@ export async function signalRun(
 
 export async function publishEvent(core: Core, project: string, from: Sender, options: PublishOptions) {
   core.checkOpen();
-  checkKeys(options, "The event", ["event", "key", "payload", "eventId"]);
+  checkKeys(options, "The event", ["event", "key", "payload", "eventId", "subject"]);
   const signal = toSignal(core, from, options);
   const topic = topicOf(project, signal.event, checkName(options.key, "key"));
-  const send = (receipt: RecordChange) => publishTo(core, topic, signal, receipt);
+  const subject =
+    options.subject === undefined ? undefined : digest(project, checkName(options.subject, "subject"));
+  const send = (receipt: RecordChange) => publishTo(core, topic, { signal, subject }, receipt);
   if (options.eventId !== undefined) return { outcome: await once(core, [project], options.eventId, send) };
   return { outcome: await untilFresh(() => send(receiptOf(core, core.ids.hex(24), RECEIPT_KEPT_MS))) };
 }

@@ -52,6 +52,8 @@ export interface SignalOptions {
 
 export interface PublishOptions extends SignalOptions {
   key: string;
+  /** The person whom it is about, so that erasure finds it while it is parked. */
+  subject?: string;
 }
 
 export interface CancelOptions {

@@ -3,6 +3,7 @@ import { readySpace, runOfKey, SPACES } from "../../kernel/records.ts";
 import { isUnavailable } from "../../store/errors.ts";
 import type { StoredRecord, Write } from "../../store/store.ts";
 import { hasCode, messageOf } from "../../values/errors.ts";
+import { SCRUB_SPACE, scrub } from "../api/erase.ts";
 import type { Core } from "../core.ts";
 import { answerMail, dispatch, MAIL_SPACE, REPLY_SPACE } from "../dispatch.ts";
 import { Unblocker } from "./blocked.ts";
@@ -11,6 +12,7 @@ import { admitAtGate } from "./gates.ts";
 import { Lane, type LaneSpec } from "./lane.ts";
 import { deliverMessage } from "./messages.ts";
 import { Reaper } from "./reaper.ts";
+import { startRetention } from "./retention.ts";
 import { startSchedules } from "./schedules.ts";
 import { addToTotals } from "./spending.ts";
 import { EVENT_SPACE, matchTopic, PARKED_SPACE } from "./topics.ts";
@@ -19,6 +21,7 @@ import { EVENT_SPACE, matchTopic, PARKED_SPACE } from "./topics.ts";
 const POLL_MS = 500;
 const MIN_HINT_GAP_MS = 2;
 const LEASE_MS = 2000;
+const SCRUB_LEASE_MS = 600_000;
 
 /** Deleted when they fall due. */
 const EXPIRING = [PARKED_SPACE, EVENT_SPACE, REPLY_SPACE, SPACES.ticket];
@@ -111,7 +114,15 @@ export class Chores {
         (record) => answerMail(core, record),
         true,
       );
-    if (!core.roots) await startSchedules(core);
+    if (!core.roots) {
+      this.addLane({
+        spaces: [SCRUB_SPACE],
+        leaseMs: SCRUB_LEASE_MS,
+        handle: (record) => scrub(core, record),
+      });
+      await startSchedules(core);
+      if (core.settings.retention) await startRetention(core, core.settings.retention);
+    }
     core.store.onChange(() => this.changed());
     await this.reaper.reap().catch(this.trouble);
     this.poll();

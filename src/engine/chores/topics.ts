@@ -19,6 +19,13 @@ export const PARKED_SPACE = "parked";
 /** Event ids that have been seen. */
 export const EVENT_SPACE = "event";
 
+/** The value of a parked event's record. */
+export interface Parked {
+  signal: Signal;
+  /** A digest of the person whom it is about. */
+  subject?: string;
+}
+
 const PAGE = 8;
 
 /** Gives the event to the wait that expires soonest among those that will take it. */
@@ -51,7 +58,7 @@ async function deliverParked(core: Core, topic: string): Promise<void> {
     { space: PARKED_SPACE, prefix: `${topic}/` },
     PAGE,
   )) {
-    const signal = JSON.parse(value) as Signal;
+    const { signal } = JSON.parse(value) as Parked;
     if (signal.sentAt + PARKED_EVENT_MS <= core.clock.now()) continue;
     const taken = await deliver(core, topic, signal, [{ space, key, expect: version }], true);
     if (!taken && !(skipParked && signal.sentAt < openedAt)) return;
@@ -71,21 +78,21 @@ export async function matchTopic(
 export function publishTo(
   core: Core,
   topic: string,
-  signal: Signal,
+  event: Parked,
   receipt: RecordChange,
 ): Promise<"delivered" | "parked"> {
   return core.queues.run(topic, async () => {
     // Events that came earlier go first.
     const [earlier] = await core.reader.scan({ space: PARKED_SPACE, prefix: `${topic}/`, limit: 1 });
     if (earlier) await deliverParked(core, topic);
-    if (await deliver(core, topic, signal, [receipt], false)) return "delivered";
+    if (await deliver(core, topic, event.signal, [receipt], false)) return "delivered";
     const now = core.clock.now();
     const records = [
       receipt,
       {
         space: PARKED_SPACE,
         key: `${topic}/${sortable(now)}/${core.ids.run()}`,
-        value: JSON.stringify(signal),
+        value: JSON.stringify(event),
         dueAt: now + PARKED_EVENT_MS,
       },
       { space: SPACES.topic, key: topic, value: "", dueAt: now + FOLLOW_UP_MS },

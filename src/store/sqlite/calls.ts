@@ -24,6 +24,12 @@ export abstract class Calls {
   runs(query: RunQuery) {
     return this.call("runs", query);
   }
+  projects() {
+    return this.call("projects", undefined);
+  }
+  scrub() {
+    return this.call("scrub", undefined);
+  }
   owners() {
     return this.call("owners", undefined);
   }

@@ -144,6 +144,26 @@ export class Tables {
     });
   }
 
+  projects(): string[] {
+    // One seek for each project, however many runs it has.
+    return this.sql<string>(
+      `with recursive found(name) as (
+         select min(project) from runs
+         union all select (select min(project) from runs where project > name) from found where name is not null
+       ) select name from found where name is not null`,
+    )
+      .pluck()
+      .all();
+  }
+
+  /** `secure_delete` is not enough: rows that SQLite moves between pages leave copies behind. */
+  scrub(): void {
+    this.db.exec("vacuum");
+    const [checkpoint] = this.db.pragma("wal_checkpoint(truncate)") as { busy: number }[];
+    if (checkpoint?.busy)
+      throw Object.assign(new Error("a reader is holding the WAL"), { code: "SQLITE_BUSY" });
+  }
+
   owners(): string[] {
     return this.sql<string>("select distinct owner from runs where owner is not null").pluck().all();
   }

@@ -1,0 +1,106 @@
+// Deletes trees whose root ended longer ago than their window. One node sweeps at a time, a page a turn.
+import type { RunRow, StoredRecord } from "../../store/store.ts";
+import { checkKeys } from "../../values/check.ts";
+import { type Duration, toMs } from "../../values/duration.ts";
+import { ENDINGS } from "../../values/run.ts";
+import { removeRun } from "../api/remove.ts";
+import type { Core } from "../core.ts";
+
+/** `false` keeps runs for ever. */
+type Window = Duration | false;
+
+/** How long ended runs are kept. The most specific entry applies. */
+export type Retention =
+  | Window
+  | {
+      default?: Window;
+      /** By name, or by `project/name`. */
+      workflows?: Record<string, Window>;
+      projects?: Record<string, Window>;
+    };
+
+export interface Windows {
+  shortestMs: number;
+  msFor(project: string, workflow: string): number;
+}
+
+const SWEEP = { space: "sweep", key: "retention" };
+const PAGE = 200;
+const LEASE_MS = 30_000;
+const MAX_GAP_MS = 600_000;
+/** The sweep rests this many times as long as it works, to leave the database to live runs. */
+const REST_FACTOR = 3;
+
+interface Place {
+  project: string;
+  after: Pick<RunRow, "updatedAt" | "runId">;
+}
+
+export function windowsOf(retention: Retention = false): Windows | undefined {
+  const rules = typeof retention === "object" ? retention : { default: retention };
+  checkKeys(rules, "retention", ["default", "workflows", "projects"]);
+  const msOf = (window: Window, what: string) => (window === false ? Infinity : toMs(window, what));
+  const table = (name: "workflows" | "projects") =>
+    new Map(
+      Object.entries(rules[name] ?? {}).map(([key, window]) => [
+        key,
+        msOf(window, `retention.${name} of ${key}`),
+      ]),
+    );
+  const [workflows, projects] = [table("workflows"), table("projects")];
+  const defaultMs = msOf(rules.default ?? false, "retention");
+  const shortestMs = Math.min(defaultMs, ...workflows.values(), ...projects.values());
+  if (shortestMs === Infinity) return undefined;
+  return {
+    shortestMs,
+    msFor: (project, workflow) =>
+      workflows.get(`${project}/${workflow}`) ??
+      workflows.get(workflow) ??
+      projects.get(project) ??
+      defaultMs,
+  };
+}
+
+/** Gives where to go on from, or nothing when every project has been swept. */
+async function sweepPage(core: Core, windows: Windows, place: Place | undefined): Promise<Place | undefined> {
+  const now = core.clock.now();
+  const startOf = async (previous?: string) => {
+    const project = (await core.store.projects())
+      .sort()
+      .find((name) => previous === undefined || name > previous);
+    return project === undefined
+      ? undefined
+      : { project, after: { updatedAt: now - windows.shortestMs, runId: "" } };
+  };
+  const here = place ?? (await startOf());
+  if (!here) return undefined;
+  const rows = await core.store.runs({ ...here, standings: [...ENDINGS], limit: PAGE });
+  const endedBy = ({ project, workflow }: RunRow) => now - windows.msFor(project, workflow);
+  const expired = rows.filter((row) => row.updatedAt <= endedBy(row));
+  // A child goes with its root, and a run that was retried since its row was read has a new window.
+  await Promise.all(
+    expired.map((row) =>
+      removeRun(core, row.runId, ({ start, end }) => !start.parent && (end?.at ?? now) <= endedBy(row)),
+    ),
+  );
+  const last = rows[PAGE - 1];
+  return last
+    ? { project: here.project, after: { updatedAt: last.updatedAt, runId: last.runId } }
+    : startOf(here.project);
+}
+
+export async function startRetention(core: Core, windows: Windows): Promise<void> {
+  const gapMs = Math.min(Math.max(windows.shortestMs / 4, 1000), MAX_GAP_MS);
+  const handle = async ({ value, version }: StoredRecord) => {
+    const began = core.clock.now();
+    const next = await sweepPage(core, windows, value ? JSON.parse(value) : undefined);
+    const now = core.clock.now();
+    const dueAt = now + (next ? REST_FACTOR * (now - began) : gapMs);
+    await core.committer.write([
+      { ...SWEEP, value: next ? JSON.stringify(next) : "", dueAt, expect: version },
+    ]);
+    core.chores.wake(SWEEP.space, dueAt);
+  };
+  core.chores.addLane({ spaces: [SWEEP.space], leaseMs: LEASE_MS, handle });
+  await core.committer.write([{ ...SWEEP, value: "", dueAt: core.clock.now() }]);
+}
