@@ -7,6 +7,8 @@ export interface ExecutedOperation {
   name: string;
   /** The id of the enclosing step or group. */
   parent?: string | number | null | undefined;
+  /** For a rollback: the id of the step that it undoes, whose node it shares. */
+  undoes?: string | number | undefined;
 }
 
 const KINDS: Partial<Record<GraphNode["type"], ExecutedOperation["kind"]>> = {
@@ -61,7 +63,11 @@ export function matchOperations(
 ): Map<ExecutedOperation["id"], string> {
   const regions = regionsOf(graph);
   const children = new Map<ExecutedOperation["parent"], ExecutedOperation[]>();
-  for (const operation of operations) append(children, operation.parent ?? undefined, operation);
+  const rollbacks = new Map<ExecutedOperation["undoes"], ExecutedOperation[]>();
+  for (const operation of operations) {
+    if (operation.undoes !== undefined) append(rollbacks, operation.undoes, operation);
+    else append(children, operation.parent ?? undefined, operation);
+  }
 
   const matched = new Map<ExecutedOperation["id"], string>();
   const queue: [ExecutedOperation[] | undefined, GraphNode | undefined][] = [
@@ -73,8 +79,10 @@ export function matchOperations(
     for (let reading = bestReading(siblings, region); reading; reading = reading.before) {
       const { operation, place } = reading;
       if (matched.has(operation.id)) continue;
-      matched.set(operation.id, place.node.id);
-      queue.push([children.get(operation.id), place.node]);
+      for (const { id } of [operation, ...(rollbacks.get(operation.id) ?? [])]) {
+        matched.set(id, place.node.id);
+        queue.push([children.get(id), place.node]);
+      }
     }
   }
   return matched;

@@ -1,10 +1,10 @@
 // Calls on the step object.
 
 import type { Node } from "oxc-parser";
+import { CLOUDFLARE_WAIT_TIMEOUT } from "../../values/defaults.ts";
 import type { GraphNode, GroupNode, OperationNode, StepDo } from "../graph.ts";
 import { callValue } from "./calls.ts";
 import { type Context, hasSteps, positionOf, quote, warnIfUnstable } from "./context.ts";
-import { CLOUDFLARE_WAIT_TIMEOUT } from "./defaults.ts";
 import { drawUnknown, isHarmless } from "./escapes.ts";
 import { bodyOf } from "./functions.ts";
 import { repeated } from "./loops.ts";
@@ -158,7 +158,13 @@ function describe(handle: Handle, args: Value[], at: Node, cx: Context): Operati
       });
       if (first.kind !== "container" || first.open)
         drawUnknown("branches that cannot be read", at, { ...cx, out: nodes });
-      return { type: "group", ...base(or(field(second, "label", cx), "race")), kind: "race", nodes };
+      return {
+        type: "group",
+        ...base(or(field(second, "label", cx), "race")),
+        kind: "race",
+        ...settings(second, ["timeout"], cx),
+        nodes,
+      };
     }
     default:
       return undefined;

@@ -70,6 +70,11 @@ export function scan(program: Program): Scan {
   // A stack of our own: minified expressions nest deeper than the call stack allows.
   const nodes: Node[] = [program];
   const homes: Block[] = [top];
+  const push = (child: Node | null | undefined, block: Block) => {
+    if (!child || child.type === "Identifier" || child.type === "Literal") return;
+    nodes.push(child);
+    homes.push(block);
+  };
   for (let node = nodes.pop(); node; node = nodes.pop()) {
     let block = homes.pop() ?? top;
     switch (node.type) {
@@ -150,15 +155,11 @@ export function scan(program: Program): Scan {
       }
     }
     const keys = visitorKeys[node.type] ?? [];
-    const push = (child: Node | null | undefined) => {
-      if (!child || child.type === "Identifier" || child.type === "Literal") return;
-      nodes.push(child);
-      homes.push(block);
-    };
+
     for (let k = keys.length - 1; k >= 0; k--) {
       const child = (node as unknown as Record<string, Node | Node[] | null>)[keys[k] as string];
-      if (Array.isArray(child)) for (let i = child.length - 1; i >= 0; i--) push(child[i]);
-      else push(child);
+      if (Array.isArray(child)) for (let i = child.length - 1; i >= 0; i--) push(child[i], block);
+      else push(child, block);
     }
   }
 

@@ -1,7 +1,7 @@
-import { STEP_DEFAULTS } from "../../values/defaults.ts";
+import { CLOUDFLARE_STEP_DEFAULTS, STEP_DEFAULTS } from "../../values/defaults.ts";
 import type { Setting, StepConfig } from "../graph.ts";
 import type { Context } from "./context.ts";
-import { CLOUDFLARE_STEP_DEFAULTS } from "./defaults.ts";
+
 import { findMember } from "./members.ts";
 import { type Dialect, isNullish, UNDEFINED, UNKNOWN, type Value } from "./values.ts";
 
@@ -41,6 +41,7 @@ export function configOf(config: Value, dialect: Dialect, cx: Context): StepConf
   return {
     retries: {
       ...defaults.retries,
+      ...(extra.effect === "at-most-once" && { limit: 0 }),
       ...settings(retries, ["limit", "delay", "backoff"], cx),
       ...(native && settings(retries, ["maxDelay"], cx)),
     },
