@@ -13,6 +13,8 @@ export interface OpenOptions extends Omit<EngineOptions, "db"> {
   create?: boolean;
 }
 
+export const reportTrouble = (error: unknown) => note(`stepwell: ${messageOf(error)}`, "yellow");
+
 export function dbOf(options: SharedOptions): string {
   return options.db ?? (process.env.STEPWELL_DB || DEFAULT_DB);
 }
@@ -34,8 +36,7 @@ export async function withEngine<Result>(
   use: (engine: Engine) => Promise<Result>,
 ): Promise<Result> {
   const db = create ? dbOf(options) : existingDb(options);
-  const onError = (error: unknown) => note(`stepwell: ${messageOf(error)}`, "yellow");
-  const engine = await createEngine({ db, onError, ...engineOptions });
+  const engine = await createEngine({ db, onError: reportTrouble, ...engineOptions });
   try {
     return await use(engine);
   } finally {

@@ -39,13 +39,12 @@ async function filesAt(path: string): Promise<string[]> {
   }
 }
 
-/** An error of the user's code, with the frames that are theirs. */
-export function describeThrown(error: unknown): string {
-  const text = error instanceof Error ? (error.stack ?? error.message) : inspect(error);
-  const own = new URL("../../", import.meta.url).pathname;
+/** A stack without the frames of Node, packages and ourselves. */
+export function ownFrames(stack: string): string {
+  const ours = new URL("../../", import.meta.url).pathname;
   const isForeign = (line: string) =>
-    /^\s+at /.test(line) && (/node:|node_modules|<anonymous>\)/.test(line) || line.includes(own));
-  return text
+    /^\s+at /.test(line) && (/node:|node_modules|<anonymous>\)/.test(line) || line.includes(ours));
+  return stack
     .split("\n")
     .filter((line) => !isForeign(line))
     .join("\n");
@@ -59,7 +58,7 @@ async function loadFile(file: string): Promise<Loaded[]> {
     const ours = cause instanceof StepwellError;
     throw new StepwellError(
       ours ? cause.code : "load_failed",
-      `${file} could not be loaded. ${ours ? cause.message : describeThrown(cause)}`,
+      `${file} could not be loaded. ${ours ? cause.message : ownFrames((cause instanceof Error && cause.stack) || inspect(cause))}`,
       { cause },
     );
   }

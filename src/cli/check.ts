@@ -1,0 +1,91 @@
+// `stepwell check`
+import { diagram } from "../diagram/diagram.ts";
+import type { Warning } from "../diagram/graph.ts";
+import { type CheckReport, checkRuns, type Finding } from "../engine/api/check.ts";
+import { Core } from "../engine/core.ts";
+import { settingsOf } from "../engine/settings.ts";
+import type { Workflow } from "../engine/workflow.ts";
+import { openStore } from "../store/open.ts";
+import { messageOf } from "../values/errors.ts";
+import { EXIT } from "./exit.ts";
+import { isLive, LiveRegion } from "./live-region.ts";
+import { loadWorkflows } from "./load/load.ts";
+import { existingDb, reportTrouble } from "./open.ts";
+import type { SharedOptions } from "./options.ts";
+import { note, paint, print, printResult, reserveStdout } from "./output.ts";
+import { plural } from "./text.ts";
+
+const BAR_WIDTH = 30;
+const RUNS_SHOWN = 5;
+
+async function warningsIn(files: Set<string>): Promise<Warning[]> {
+  const found = new Map<string, Warning>();
+  for (const file of files) {
+    // The replay decides the check, so a file that runs but cannot be drawn does not fail it.
+    const drawn = await diagram(file).catch((error) =>
+      note(`${file} was not searched for warnings: ${messageOf(error)}`, "yellow"),
+    );
+    for (const warning of drawn?.warnings ?? []) {
+      const { file, line, column, message, code } = warning;
+      found.set(`${file}:${line}:${column}: warning: ${message} [${code}]`, warning);
+    }
+  }
+  for (const line of found.keys()) note(line, "yellow");
+  return [...found.values()];
+}
+
+function bar(done: number, total: number): string {
+  const filled = Math.floor((done / total) * BAR_WIDTH);
+  const cells = paint("cyan", "█".repeat(filled), process.stderr) + "░".repeat(BAR_WIDTH - filled);
+  return `${cells} ${done.toLocaleString("en-US")} of ${plural(total, "run")}`;
+}
+
+async function replay(db: string, workflows: Workflow[]): Promise<CheckReport> {
+  const store = await openStore({ db });
+  let progress: [done: number, total: number] | undefined;
+  const region = isLive(process.stderr)
+    ? new LiveRegion(process.stderr, () => (progress ? [bar(...progress)] : []))
+    : undefined;
+  try {
+    // Never started, so it announces itself to nobody, claims nothing and fires no timer.
+    const core = new Core(store, settingsOf({ workflows, onError: reportTrouble }));
+    return await checkRuns(core, (...counts) => {
+      progress = counts;
+    });
+  } finally {
+    progress = undefined;
+    region?.close();
+    await store.close();
+  }
+}
+
+function printReport({ checked, blocked, skipped }: CheckReport): void {
+  const groups = new Map<string, Finding[]>();
+  for (const finding of blocked) {
+    const { workflow, version, step, reason } = finding;
+    const title = `${workflow}, version ${version}${step ? `, at ${step}` : ""}\n  ${reason}`;
+    groups.get(title)?.push(finding) ?? groups.set(title, [finding]);
+  }
+  for (const [title, findings] of groups) {
+    print(`${plural(findings.length, "run")} of ${title}`, "red");
+    for (const { runId, project } of findings.slice(0, RUNS_SHOWN)) print(`  ${runId} (project ${project})`);
+    if (findings.length > RUNS_SHOWN) print(`  and ${findings.length - RUNS_SHOWN} more, which --json lists`);
+  }
+  for (const { workflow, runs } of skipped) {
+    print(`Not checked: ${plural(runs, "run")} of ${workflow}, which these paths do not hold.`, "yellow");
+  }
+  const verdict = `${blocked.length.toLocaleString("en-US").replace(/^0$/, "none")} would be blocked`;
+  print(`Checked ${plural(checked, "unfinished run")}: ${verdict}.`, blocked.length > 0 ? "red" : "green");
+}
+
+export async function check(paths: string[], options: SharedOptions): Promise<void> {
+  reserveStdout();
+  const loaded = await loadWorkflows(paths);
+  const warnings = await warningsIn(new Set(loaded.map(({ file }) => file)));
+  const report = await replay(
+    existingDb(options),
+    loaded.map(({ workflow }) => workflow),
+  );
+  printResult(options, { ...report, warnings }, () => printReport(report));
+  if (report.blocked.length > 0) process.exitCode = EXIT.failed;
+}

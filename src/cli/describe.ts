@@ -1,0 +1,65 @@
+// How runs, steps and values read in a terminal.
+import { inspect } from "node:util";
+import { formatMs } from "../values/duration.ts";
+import type { ErrorData, Run } from "../values/run.ts";
+import type { SharedOptions } from "./options.ts";
+import type { Style } from "./output.ts";
+import { oneLine, shellWord } from "./text.ts";
+
+const MAX_BRIEF_LENGTH = 200;
+
+const STYLES: Record<string, Style> = {
+  succeeded: "green",
+  failed: "red",
+  timed_out: "red",
+  blocked: "red",
+  lost: "yellow",
+  stopped: "yellow",
+  paused: "yellow",
+  cancelled: "dim",
+};
+
+export function styleOf(standing: string): Style {
+  return STYLES[standing] ?? "cyan";
+}
+
+export function standingOf(run: Run): string {
+  return run.phase ?? run.status;
+}
+
+/** An operation's name, with its occurrence and the items or branches that it is in: `fetch#2 [3]`. */
+export function labelOf(op: string, name: string): string {
+  const branches = [...op.matchAll(/(?:^|\/)group:[^/]+\/([^/]+)/g)].map(([, branch = ""]) =>
+    decodeURIComponent(branch),
+  );
+  const occurrence = /#(?!1$)\d+$/.exec(op)?.[0] ?? "";
+  return `${name}${occurrence}${branches.length > 0 ? ` [${branches.join("/")}]` : ""}`;
+}
+
+export function clip(text: string): string {
+  return oneLine(text.length > MAX_BRIEF_LENGTH ? `${text.slice(0, MAX_BRIEF_LENGTH)}…` : text);
+}
+
+/** The start of a value, on one line. */
+export function brief(value: unknown): string {
+  const limits = { depth: 3, maxArrayLength: 10, maxStringLength: MAX_BRIEF_LENGTH };
+  return clip(inspect(value, { ...limits, breakLength: Infinity, compact: true }));
+}
+
+export function briefError({ name, message }: ErrorData): string {
+  return clip(name === "Error" ? message : `${name}: ${message}`);
+}
+
+export function relative(time: Date): string {
+  const aheadMs = time.getTime() - Date.now();
+  const span = formatMs(
+    Math.abs(aheadMs) < 1000 ? Math.abs(aheadMs) : Math.round(Math.abs(aheadMs) / 1000) * 1000,
+  );
+  return aheadMs > 0 ? `in ${span}` : `${span} ago`;
+}
+
+/** A command to paste, that reaches the same runs as this one. It never repeats a URL, which may hold a password. */
+export function suggest({ db }: SharedOptions, ...words: string[]): string {
+  const where = db === undefined ? "" : ` --db ${db.includes("://") ? "<url>" : shellWord(db)}`;
+  return `stepwell ${words.map(shellWord).join(" ")}${where}`;
+}
