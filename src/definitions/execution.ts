@@ -22,7 +22,7 @@ export class DefinitionExecution implements Execution, Journal {
   private ending?: "finish" | "finishUnwinding";
   /** Steps reached since the last delivery. */
   private burst = 0;
-  private pause?: { over: Promise<void>; cancel(): void };
+  private pause?: Promise<void>;
   /** Sets the walk going, in the next flush. */
   private resume?: () => void;
   /** The walk has reached every operation that it waits for, so a settlement that finds no taker has none. */
@@ -59,16 +59,15 @@ export class DefinitionExecution implements Execution, Journal {
       this.asked = [];
     }
     if (this.outcome) return new Promise(() => {});
-    if (this.pause || this.burst % STEPS_PER_PAUSE !== 0) return this.pause?.over;
-    let cancel = () => {};
-    const over = new Promise<void>((resolve) => {
-      cancel = this.host.core.clock.after(0, () => {
-        this.resume = resolve;
-        this.host.nudge();
-      });
-    });
-    this.pause = { over, cancel };
-    return over;
+    if (this.burst % STEPS_PER_PAUSE === 0) {
+      this.pause ??= new Promise((resolve) =>
+        this.host.core.clock.soon(() => {
+          this.resume = resolve;
+          this.host.nudge();
+        }),
+      );
+    }
+    return this.pause;
   }
 
   record(event: JournalEvent): void {
@@ -102,9 +101,8 @@ export class DefinitionExecution implements Execution, Journal {
     return false;
   }
 
-  drop(): void {
-    this.pause?.cancel();
-  }
+  /** The walk moves only in a delivery or a flush, so it needs no stopping. */
+  drop(): void {}
 
   private submit(): void {
     const { host, outcome, asked } = this;
