@@ -36,7 +36,9 @@ export async function withEngine<Result>(
   use: (engine: Engine) => Promise<Result>,
 ): Promise<Result> {
   const db = create ? dbOf(options) : existingDb(options);
-  const engine = await createEngine({ db, onError: reportTrouble, ...engineOptions });
+  // A command that brings no workflows only passes by, and must take up no work.
+  const drive = engineOptions.workflows ? "all" : "started";
+  const engine = await createEngine({ db, drive, onError: reportTrouble, ...engineOptions });
   try {
     return await use(engine);
   } finally {

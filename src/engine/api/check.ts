@@ -45,6 +45,8 @@ async function examine(
   if (core.catalog.programs.has(program)) return cursor ? undefined : dryRun(core, state);
   // For a child that was never registered, the program is its parent's.
   const [, name = "", version] = /^(.*)@(\d+)$/.exec(program) ?? [];
+  // A definition is stored with its runs, so no deploy changes it.
+  if (cursor && !name) return undefined;
   if (!core.catalog.held(name)) return "skip";
   const reason = `The code no longer holds version ${version} of ${name}. Keep that version beside the new one until its runs have ended, or fork them onto another.`;
   return { step: null, reason };
