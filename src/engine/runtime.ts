@@ -63,7 +63,7 @@ export class Ids {
   private readonly clock: Clock;
   private time = 0;
   private prefix = "";
-  private count = 0;
+  private count = Infinity;
 
   constructor(clock: Clock, hex: RandomHex) {
     this.clock = clock;

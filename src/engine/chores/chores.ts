@@ -185,11 +185,12 @@ export class Chores {
       if (core.closing) return;
       // Under a stream of hints, looking takes at most a fifth of the time.
       const restMs = Math.min(Math.max(MIN_HINT_GAP_MS, 4 * (core.clock.now() - began)), POLL_MS);
-      this.stopHinting = core.clock.after(restMs, () => {
+      const rested = () => {
         const again = this.hint === "again";
         this.hint = "none";
         if (again) this.changed();
-      });
+      };
+      this.stopHinting = core.clock.after(restMs, rested, true);
     };
     core.residents.poll().catch(this.trouble).then(rest);
   }
