@@ -36,8 +36,8 @@ export function labelOf(op: string, name: string): string {
   return `${name}${occurrence}${branches.length > 0 ? ` [${branches.join("/")}]` : ""}`;
 }
 
-export function clip(text: string): string {
-  return oneLine(text.length > MAX_BRIEF_LENGTH ? `${text.slice(0, MAX_BRIEF_LENGTH)}…` : text);
+export function clip(text: string, length = MAX_BRIEF_LENGTH): string {
+  return oneLine(text.length > length ? `${text.slice(0, length)}…` : text);
 }
 
 /** The start of a value, on one line. */

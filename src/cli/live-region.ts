@@ -11,19 +11,22 @@ export class LiveRegion {
   private readonly write: typeof writeErr;
   private readonly stream: NodeJS.WriteStream;
   private readonly render: () => string[];
+  private readonly takeFinal: () => string[];
   private readonly timer = setInterval(() => this.draw(), FRAME_MS);
   private readonly outerWrite = process.stderr.write;
   private shown: string[] = [];
   /** Other output has left a line unfinished, which a frame would tear. */
   private midLine = false;
 
-  constructor(stream: NodeJS.WriteStream, render: () => string[]) {
+  /** `takeFinal` gives up the lines that will change no more, to be left above other output so that all is in order. */
+  constructor(stream: NodeJS.WriteStream, render: () => string[], takeFinal = (): string[] => []) {
+    this.takeFinal = takeFinal;
     this.stream = stream;
     this.write = stream === process.stdout ? writeOut : writeErr;
     this.render = render;
     process.stderr.write = ((...args: Parameters<typeof writeErr>) => {
       const [chunk] = args;
-      this.replace([]);
+      this.makeWay();
       if (chunk.length > 0) this.midLine = chunk.at(-1) !== "\n" && chunk.at(-1) !== 10;
       return writeErr(...args);
     }) as typeof writeErr;
@@ -31,7 +34,7 @@ export class LiveRegion {
 
   /** Prints a line that stays. */
   above(line: string): void {
-    this.replace([]);
+    this.makeWay();
     this.endLine();
     this.write(`${line}\n`);
   }
@@ -42,6 +45,12 @@ export class LiveRegion {
     process.stderr.write = this.outerWrite;
     this.endLine();
     this.draw();
+  }
+
+  private makeWay(): void {
+    if (this.midLine) return;
+    this.replace(this.takeFinal());
+    this.shown = [];
   }
 
   private endLine(): void {

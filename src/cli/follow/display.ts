@@ -72,9 +72,17 @@ function liveDisplay(stream: NodeJS.WriteStream, steps: Steps): Display {
     const spinner = SPINNER[Math.floor(Date.now() / FRAME_MS) % SPINNER.length];
     return line(step, step.state === "running" ? spinner : undefined, detail);
   };
-  const region = new LiveRegion(stream, () => {
-    const lines = finished.map((step) => line(step));
-    if (hidden > 0) lines.unshift(dim(`  … ${hidden.toLocaleString("en-US")} earlier`));
+  const finishedLines = () => [
+    ...(hidden > 0 ? [dim(`  … ${hidden.toLocaleString("en-US")} earlier`)] : []),
+    ...finished.map((step) => line(step)),
+  ];
+  const takeFinished = () => {
+    const lines = finishedLines();
+    hidden = finished.length = 0;
+    return lines;
+  };
+  const frame = () => {
+    const lines = finishedLines();
     let shown = 0;
     for (const step of steps.open.values()) {
       if (shown++ === OPEN_SHOWN) break;
@@ -87,7 +95,8 @@ function liveDisplay(stream: NodeJS.WriteStream, steps: Steps): Display {
         dim([`${plural(steps.done, "step")} done`, clip(steps.progress)].filter(Boolean).join(" · ")),
       );
     return lines;
-  });
+  };
+  const region = new LiveRegion(stream, frame, takeFinished);
   return {
     changed(step) {
       if (step.state === "retrying" || step.state === "failed") region.above(line(step));

@@ -112,7 +112,7 @@ export class Follower {
     const { event, key } = step.awaits;
     const target = key === undefined ? [runId, event] : ["--event-key", key, event];
     this.display.say(
-      "send with",
+      "to send:",
       `${suggest(this.options.shared, "runs", "send", ...target)} [--payload JSON]`,
     );
   }

@@ -135,8 +135,8 @@ export async function begin(engine: Engine, job: Job): Promise<Begun> {
   const { name, version } = workflow;
   const input = await inputOf(workflow, job);
   const { runId } = await engine.runs.start({ workflow: name, version, input, idempotencyKey: key, timeout });
+  note(`Started run ${runId} of ${name}.`, "dim");
   // A debounced start, or a key that another process has just used, gives a run that this engine did not make.
   await engine.adopt(runId);
-  note(`Started run ${runId} of ${name}.`, "dim");
   return { runId, from: 0 };
 }

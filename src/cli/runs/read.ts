@@ -3,7 +3,7 @@ import type { ListOptions, Runs } from "../../engine/api/types.ts";
 import { formatMs } from "../../values/duration.ts";
 import { quote } from "../../values/errors.ts";
 import type { Attempt, Run, RunDetail, RunEvent } from "../../values/run.ts";
-import { brief, briefError, labelOf, relative, standingOf, styleOf } from "../describe.ts";
+import { brief, briefError, clip, labelOf, relative, standingOf, styleOf } from "../describe.ts";
 import { Follower } from "../follow/follow.ts";
 import { withApi } from "../open.ts";
 import type { SharedOptions } from "../options.ts";
@@ -12,6 +12,7 @@ import { type Cell, printTable } from "../table.ts";
 import { plural } from "../text.ts";
 
 const ATTEMPTS_SHOWN = 100;
+const NAME_LENGTH = 60;
 
 const styled = (standing: string): Cell => [styleOf(standing), standing];
 const took = (from: Date, to: Date | null) => formatMs((to ?? new Date()).getTime() - from.getTime());
@@ -58,7 +59,7 @@ function attemptRow({
 }: Attempt): Cell[] {
   const result = error ? briefError(error) : output === undefined ? "" : brief(output);
   const number = generation > 0 ? `${attempt} (retry ${generation})` : String(attempt);
-  return [labelOf(op, name), number, styled(status), took(startedAt, endedAt), result];
+  return [labelOf(op, clip(name, NAME_LENGTH)), number, styled(status), took(startedAt, endedAt), result];
 }
 
 function printDetail({ run, attempts, timers, waits }: RunDetail, why: string | undefined): void {
