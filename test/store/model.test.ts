@@ -48,6 +48,7 @@ const calls = fc.oneof(
       limit,
     }),
   ),
+  call("projects", fc.constant(undefined)),
   call("owners", fc.constant(undefined)),
   call("ownedBy", fc.constantFrom("n1", "n2")),
   call("get", few(fc.record({ space, key }))),
@@ -96,12 +97,12 @@ describe.each(stores)("$name", ({ newDb }) => {
       const argument = method === "commit" ? batchOf(model, sketch, index) : sketch;
       const actual = await store[method](argument);
       const wanted = model[method](argument, actual.records);
-      if (method.startsWith("own")) for (const list of [actual, wanted]) list.sort();
+      if (/^(own|projects)/.test(method)) for (const list of [actual, wanted]) list.sort();
       expect(actual, `call ${index}: ${method} ${JSON.stringify(argument)}`).toEqual(wanted);
       if ((actual.records ?? actual).length > 0) outcomes.add(method);
       if (method === "commit") for (const landed of actual) outcomes.add(landed);
     }
-    // Each of the nine methods gave something, and writes both landed and missed.
-    expect(outcomes.size).toBe(11);
+    // Each of the ten methods gave something, and writes both landed and missed.
+    expect(outcomes.size).toBe(12);
   });
 });

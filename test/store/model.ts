@@ -62,6 +62,10 @@ export class Model {
       .slice(0, limit);
   }
 
+  projects() {
+    return [...new Set([...this.rows.values()].map(({ project }) => project))];
+  }
+
   owners() {
     return [...new Set([...this.rows.values()].flatMap(({ owner }) => owner ?? []))];
   }

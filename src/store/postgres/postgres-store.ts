@@ -1,43 +1,22 @@
-import type {
-  Heartbeat,
-  Journal,
-  JournalQuery,
-  RecordId,
-  RecordQuery,
-  RunQuery,
-  RunRow,
-  Store,
-  StoredRecord,
-  Taken,
-  TakeQuery,
-  Write,
-} from "../store.ts";
-import { floats, ints, texts } from "./arrays.ts";
+import type { Heartbeat, Store, Taken, TakeQuery, Write } from "../store.ts";
+import { texts } from "./arrays.ts";
 import { startBeats } from "./beats.ts";
 import { Connections } from "./connections.ts";
 import { explainAtOpen } from "./errors.ts";
 import { Hints } from "./hints.ts";
+import { capped, Reads, type RecordRow, toRecord } from "./reads.ts";
 import { migrate } from "./schema.ts";
 import { type Target, targetOf } from "./target.ts";
 import type { PgPool } from "./types.ts";
+import { Within } from "./within.ts";
 import { NOW_MS, outcomesOf, WRITE_PLACES, writeArguments } from "./writing.ts";
 
 const CLOCK_CHECK_MS = 5000;
-const MAX_INT = 2 ** 31 - 1;
 
-type RecordRow = [space: string, key: string, value: string, version: string, dueAt: string | number | null];
-type ListRow = [runId: string, workflow: string, standing: string, updatedAt: string, owner: string | null];
-type ChunkRow = [place: string, isSnapshot: string, seq: string, text: string];
-
-function toRecord([space, key, value, version, dueAt]: RecordRow): StoredRecord {
-  return { space, key, value, version, dueAt: dueAt === null ? null : Number(dueAt) };
-}
-
-const capped = (count: number) => Math.min(count, MAX_INT);
-
-export class PostgresStore implements Store {
+export class PostgresStore extends Reads implements Store {
   readonly label: string;
   clockOffsetMs = 0;
+  protected readonly schema: string;
   private readonly target: Target;
   private readonly connections: Connections;
   private readonly hints: Hints;
@@ -58,7 +37,9 @@ export class PostgresStore implements Store {
   }
 
   private constructor(target: Target) {
+    super();
     this.label = target.label;
+    this.schema = target.schema;
     this.target = target;
     this.connections = new Connections(target);
     this.hints = new Hints(target, this.connections);
@@ -67,17 +48,16 @@ export class PostgresStore implements Store {
   /** The offset moves only as far as a reading proves it wrong, so a slow answer never shakes the clock. */
   private async checkClock(): Promise<void> {
     const asked = Date.now();
-    const there = Number((await this.connections.query(`select ${NOW_MS}`))[0]?.[0]);
+    const there = Number((await this.query(`select ${NOW_MS}`))[0]?.[0]);
     this.clockOffsetMs = Math.min(Math.max(this.clockOffsetMs, there - Date.now()), there - asked);
   }
 
-  private select<Row = [string]>(routine: string, ...values: unknown[]): Promise<Row[]> {
-    const places = values.map((_, index) => `$${index + 1}`);
-    return this.connections.query<Row>(`select * from ${this.target.schema}.${routine}(${places})`, values);
+  protected query<Row = string[]>(text: string, values?: unknown[]): Promise<Row[]> {
+    return this.connections.query<Row>(text, values);
   }
 
   private async call(routine: string, values: unknown[]): Promise<string> {
-    return (await this.connections.query(`call ${this.target.schema}.${routine}`, values))[0]?.[0] as string;
+    return (await this.query(`call ${this.schema}.${routine}`, values))[0]?.[0] as string;
   }
 
   async commit(writes: Write[]): Promise<boolean[]> {
@@ -94,74 +74,6 @@ export class PostgresStore implements Store {
     return landed;
   }
 
-  async journals(queries: JournalQuery[]): Promise<Journal[]> {
-    const rows = await this.select<ChunkRow>(
-      "journals",
-      texts(queries.map(({ runId }) => runId)),
-      ints(queries.map(({ from }) => from && capped(from))),
-      floats(queries.map(({ maxLength }) => maxLength)),
-    );
-    const journals = queries.map((): Journal => ({ chunks: [] }));
-    const room = queries.map(({ maxLength = Infinity }) => maxLength);
-    for (const [place, isSnapshot, seq, text] of rows) {
-      const index = Number(place) - 1;
-      const journal = journals[index] as Journal;
-      const left = room[index] as number;
-      if (isSnapshot === "t") journal.snapshot = { seq: Number(seq), text };
-      // Postgres counts a surrogate pair as one, and so may have gone further.
-      else if (left >= 0) {
-        journal.chunks.push({ seq: Number(seq), text });
-        room[index] = left - text.length;
-      }
-    }
-    return journals;
-  }
-
-  async heads(runIds: string[]): Promise<number[]> {
-    return JSON.parse((await this.select("heads", texts(runIds)))[0]?.[0] as string);
-  }
-
-  async runs({ project, standings, workflow, after, limit }: RunQuery): Promise<RunRow[]> {
-    const before = [after?.updatedAt ?? Infinity, after?.runId ?? ""];
-    const rows = await this.select<ListRow>(
-      "list",
-      project,
-      texts(standings),
-      workflow,
-      ...before,
-      capped(limit),
-    );
-    return rows.map(([runId, workflow, standing, updatedAt, owner]) => ({
-      runId,
-      project,
-      workflow,
-      standing,
-      updatedAt: Number(updatedAt),
-      owner,
-    }));
-  }
-
-  async owners(): Promise<string[]> {
-    return (await this.select("owners")).flat();
-  }
-
-  async ownedBy(node: string): Promise<string[]> {
-    return (await this.select("owned_by", node)).flat();
-  }
-
-  async get(ids: RecordId[]): Promise<(StoredRecord | undefined)[]> {
-    const rows = await this.select<RecordRow | null[]>(
-      "get",
-      texts(ids.map(({ space }) => space)),
-      texts(ids.map(({ key }) => key)),
-    );
-    return rows.map((row) => (row[0] === null ? undefined : toRecord(row as RecordRow)));
-  }
-
-  async scan({ space, prefix = "", after, limit }: RecordQuery): Promise<StoredRecord[]> {
-    return (await this.select<RecordRow>("scan", space, prefix, after, capped(limit))).map(toRecord);
-  }
-
   async take({ spaces, prefix = "", now, leaseMs, limit }: TakeQuery): Promise<Taken> {
     const taken = await this.call("take($1, $2, $3, $4, $5)", [
       texts(spaces),
@@ -172,6 +84,10 @@ export class PostgresStore implements Store {
     ]);
     const [rows, nextDueAt] = JSON.parse(taken) as [RecordRow[], number | null];
     return { records: rows.map(toRecord), nextDueAt };
+  }
+
+  within(transaction: unknown): Within {
+    return new Within(this.target, transaction);
   }
 
   async keepAlive(heartbeat: Heartbeat): Promise<void> {

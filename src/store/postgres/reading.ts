@@ -15,6 +15,13 @@ const listing = (s: string, where: string) => `
     order by updated_at desc, run_id desc limit most
   ) r order by r.updated_at desc, r.run_id desc limit most`;
 
+/** Steps through an index from one value to the next, so the cost follows the values and not their runs. */
+const distinct = (s: string, column: string) => `
+  return query with recursive found (name) as (
+    select min(${column}) from ${s}.runs
+    union all select (select min(${column}) from ${s}.runs where ${column} > name) from found where name is not null
+  ) select name from found where name is not null`;
+
 export const readingRoutines = (s: string) =>
   [
     `create function ${s}.journals(run_ids text[], froms int[], max_lengths float8[])
@@ -63,15 +70,8 @@ export const readingRoutines = (s: string) =>
       RECORD_COLUMNS,
       `if of_workflow is null then ${listing(s, "")}; else ${listing(s, "workflow = of_workflow and")}; end if`,
     ),
-    // Steps from one owner to the next, so the cost follows the nodes and not their runs.
-    reader(
-      `${s}.owners()`,
-      "setof text",
-      `return query with recursive found (name) as (
-         select min(owner) from ${s}.runs
-         union all select (select min(owner) from ${s}.runs where owner > name) from found where name is not null
-       ) select name from found where name is not null`,
-    ),
+    reader(`${s}.owners()`, "setof text", distinct(s, "owner")),
+    reader(`${s}.projects()`, "setof text", distinct(s, "project")),
     reader(
       `${s}.owned_by(node text)`,
       "setof text",

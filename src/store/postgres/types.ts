@@ -8,10 +8,16 @@ export interface PgClient {
   ): Promise<{ rows: unknown[]; rowCount: number | null; command: string }>;
 }
 
+interface PgPoolClient extends PgClient {
+  release(destroy?: boolean): void;
+  on(event: "error", listener: () => void): unknown;
+  off(event: "error", listener: () => void): unknown;
+}
+
 /** A `pg.Pool`. */
 export interface PgPool {
   readonly totalCount: number;
-  connect(): Promise<PgClient & { release(destroy?: boolean): void }>;
+  connect(): Promise<PgPoolClient>;
 }
 
 export function isPool(db: unknown): db is PgPool {

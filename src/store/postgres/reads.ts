@@ -1,0 +1,111 @@
+// The store's reads, as calls of the routines in reading.ts.
+import type {
+  Journal,
+  JournalQuery,
+  RecordId,
+  RecordQuery,
+  RunQuery,
+  RunRow,
+  StoredRecord,
+} from "../store.ts";
+import { floats, ints, texts } from "./arrays.ts";
+
+const MAX_INT = 2 ** 31 - 1;
+
+export type RecordRow = [
+  space: string,
+  key: string,
+  value: string,
+  version: string,
+  dueAt: string | number | null,
+];
+type ListRow = [runId: string, workflow: string, standing: string, updatedAt: string, owner: string | null];
+type ChunkRow = [place: string, isSnapshot: string, seq: string, text: string];
+
+export function toRecord([space, key, value, version, dueAt]: RecordRow): StoredRecord {
+  return { space, key, value, version, dueAt: dueAt === null ? null : Number(dueAt) };
+}
+
+export const capped = (count: number) => Math.min(count, MAX_INT);
+
+export abstract class Reads {
+  protected abstract readonly schema: string;
+  protected abstract query<Row = string[]>(text: string, values?: unknown[]): Promise<Row[]>;
+
+  private select<Row = [string]>(routine: string, ...values: unknown[]): Promise<Row[]> {
+    const places = values.map((_, index) => `$${index + 1}`);
+    return this.query<Row>(`select * from ${this.schema}.${routine}(${places})`, values);
+  }
+
+  async journals(queries: JournalQuery[]): Promise<Journal[]> {
+    const rows = await this.select<ChunkRow>(
+      "journals",
+      texts(queries.map(({ runId }) => runId)),
+      ints(queries.map(({ from }) => from && capped(from))),
+      floats(queries.map(({ maxLength }) => maxLength)),
+    );
+    const journals = queries.map((): Journal => ({ chunks: [] }));
+    const room = queries.map(({ maxLength = Infinity }) => maxLength);
+    for (const [place, isSnapshot, seq, text] of rows) {
+      const index = Number(place) - 1;
+      const journal = journals[index] as Journal;
+      const left = room[index] as number;
+      if (isSnapshot === "t") journal.snapshot = { seq: Number(seq), text };
+      // Postgres counts a surrogate pair as one, and so may have gone further.
+      else if (left >= 0) {
+        journal.chunks.push({ seq: Number(seq), text });
+        room[index] = left - text.length;
+      }
+    }
+    return journals;
+  }
+
+  async heads(runIds: string[]): Promise<number[]> {
+    return JSON.parse((await this.select("heads", texts(runIds)))[0]?.[0] as string);
+  }
+
+  async runs({ project, standings, workflow, after, limit }: RunQuery): Promise<RunRow[]> {
+    const before = [after?.updatedAt ?? Infinity, after?.runId ?? ""];
+    const rows = await this.select<ListRow>(
+      "list",
+      project,
+      texts(standings),
+      workflow,
+      ...before,
+      capped(limit),
+    );
+    return rows.map(([runId, workflow, standing, updatedAt, owner]) => ({
+      runId,
+      project,
+      workflow,
+      standing,
+      updatedAt: Number(updatedAt),
+      owner,
+    }));
+  }
+
+  async projects(): Promise<string[]> {
+    return (await this.select("projects")).flat();
+  }
+
+  async owners(): Promise<string[]> {
+    return (await this.select("owners")).flat();
+  }
+
+  async ownedBy(node: string): Promise<string[]> {
+    return (await this.select("owned_by", node)).flat();
+  }
+
+  async get(ids: RecordId[]): Promise<(StoredRecord | undefined)[]> {
+    const rows = await this.select<RecordRow | null[]>(
+      "get",
+      texts(ids.map(({ space }) => space)),
+      texts(ids.map(({ key }) => key)),
+    );
+    return rows.map((row) => (row[0] === null ? undefined : toRecord(row as RecordRow)));
+  }
+
+  async scan({ space, prefix = "", after, limit }: RecordQuery): Promise<StoredRecord[]> {
+    return (await this.select<RecordRow>("scan", space, prefix, after, capped(limit))).map(toRecord);
+  }
+}
