@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { StepwellError } from "../values/errors.ts";
+import { MAX_VALUE_DEPTH } from "../values/limits.ts";
 import { type GraphNode, HOLE, type StepConfig, type WorkflowGraph } from "./graph.ts";
 import { assignIds } from "./ids.ts";
 
@@ -73,6 +74,12 @@ function parse<T>(schema: z.ZodType<T>, value: unknown, place: string): T {
 
 /** A body or a branch is one step or a list of them. */
 function drawList(steps: unknown, place: string): GraphNode[] {
+  if (place.split(/[.[]/).length > MAX_VALUE_DEPTH) {
+    throw new StepwellError(
+      "invalid_definition",
+      `This definition nests deeper than the limit of ${MAX_VALUE_DEPTH} levels.`,
+    );
+  }
   if (Array.isArray(steps)) return steps.flatMap((step, index) => drawList(step, `${place}[${index}]`));
   const step = parse(Step, steps, place);
   let node = drawStep(step, place);
@@ -144,7 +151,7 @@ function configOf({ retry, step_timeout_ms, effect }: Step): StepConfig {
       limit: (retry?.max_attempts ?? 1) - 1,
       delay: retry?.initial_ms ?? 1000,
       backoff: retry?.backoff ?? "exponential",
-      maxDelay: retry?.max_ms ?? 60_000,
+      maxDelay: retry?.max_ms ?? Math.max(60_000, Number(retry?.initial_ms ?? 0)),
     },
     timeout: step_timeout_ms ?? false,
     ...(effect === "at_most_once" && { effect: "at-most-once" }),

@@ -1,5 +1,5 @@
 import type { Node } from "oxc-parser";
-import { type Context, positionOf, quote } from "./context.ts";
+import { type Context, calleeText, positionOf } from "./context.ts";
 import { mapItems } from "./lists.ts";
 import { findMember, spreadInto, writeMember } from "./members.ts";
 import { combine } from "./promises.ts";
@@ -11,6 +11,7 @@ import {
   type External,
   holds,
   itemOf,
+  listOf,
   tainted,
   UNDEFINED,
   UNKNOWN,
@@ -41,7 +42,7 @@ export function callBuiltin(
   const name = callee.path.join(".");
   if (isUnstable(callee, name, args, awaited) && !args.some(holds)) {
     if (cx.stepDepth > 0) return UNKNOWN;
-    const what = quote("callee" in at ? at.callee : at, cx);
+    const what = calleeText(at, cx);
     const cause = `\`${at.type === "NewExpression" ? "new " : ""}${what}()\`, outside any step,`;
     return tainted({ cause, at: positionOf(at, cx) });
   }
@@ -66,17 +67,11 @@ export function callBuiltin(
     case "require":
       return cx.drawing.project.required(first, at, cx);
     case "Array.from":
-      return second.kind === "closure"
-        ? mapItems(first, second, at, cx)
-        : container(cx.depth, [itemOf(first)], true);
+      return second.kind === "closure" ? mapItems(first, second, at, cx) : listOf(cx.depth, [itemOf(first)]);
     case "Set":
-      return container(cx.depth, args.length > 0 ? [itemOf(first)] : [], true);
+      return listOf(cx.depth, args.length > 0 ? [itemOf(first)] : []);
     case "Map":
-      return container(
-        cx.depth,
-        args.length > 0 ? [findMember(itemOf(first), "1", cx) ?? UNKNOWN] : [],
-        true,
-      );
+      return listOf(cx.depth, args.length > 0 ? [findMember(itemOf(first), "1", cx) ?? UNKNOWN] : []);
     case "Object.assign":
       if (first.kind !== "container") return undefined;
       for (const source of args.slice(1)) spreadInto(first, source);

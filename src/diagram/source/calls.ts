@@ -2,7 +2,7 @@ import type { CallExpression, NewExpression, Node } from "oxc-parser";
 import { type Arm, readArms } from "./branches.ts";
 import { callBuiltin } from "./builtins.ts";
 import { callSuper, classMember, construct } from "./classes.ts";
-import { type Context, quote } from "./context.ts";
+import { type Context, calleeText } from "./context.ts";
 import { callUnreadable } from "./escapes.ts";
 import { evaluate, evaluateList, keyOf, unwrap } from "./expressions.ts";
 import { callClosure } from "./functions.ts";
@@ -13,7 +13,9 @@ import { isChainLink, readChain } from "./promises.ts";
 import { retract } from "./timeline.ts";
 import {
   type Closure,
+  derived,
   either,
+  exactItems,
   holds,
   isNullish,
   itemOf,
@@ -82,8 +84,12 @@ function eachOption(value: Value, at: Node, cx: Context, call: (option: Value, c
   const distinct = options.filter((option) => !isOpaque(option));
   if (distinct.length < options.length) distinct.push({ kind: "unknown", taint: taintOf(value) });
   const [only] = distinct;
-  if (only && value.options.length === options.length && distinct.length === 1) return call(only, cx);
-  const subject = () => quote("callee" in at ? at.callee : at, cx);
+  const skippable =
+    options.length < value.options.length &&
+    at.type === "CallExpression" &&
+    (at.optional || ("optional" in at.callee && at.callee.optional));
+  if (only && distinct.length === 1 && !skippable) return call(only, cx);
+  const subject = () => calleeText(at, cx);
   const arms = distinct.map((option, index): Arm<Value> => {
     const name = option.kind === "closure" && option.name;
     return {
@@ -122,14 +128,13 @@ function callMethod(
   const method =
     found?.kind === "closure" && found.getter ? callClosure(found, receiver, [], at, cx, false) : found;
   if (!method && at.optional) return UNDEFINED;
-  return callValue(
-    method ?? UNKNOWN,
-    receiver.kind === "container" && receiver.items ? UNKNOWN : receiver,
-    args,
-    at,
-    cx,
-    awaited,
-  );
+  if (!method && receiver.kind === "container" && receiver.items) {
+    // A list's other methods may hand its items to a callback, or back to the caller.
+    const items = itemOf(receiver);
+    const hidesSteps = holds(items) && !/^(has|includes|indexOf|delete|clear|keys|join)$/.test(name);
+    return callUnreadable(derived([items]), hidesSteps ? [items, ...args] : args, at, cx, awaited);
+  }
+  return callValue(method ?? UNKNOWN, receiver, args, at, cx, awaited);
 }
 
 function bind(target: Value, self: Value, args: Value[], at: Node, cx: Context): Value {
@@ -144,9 +149,7 @@ function bind(target: Value, self: Value, args: Value[], at: Node, cx: Context):
 }
 
 function spread(list: Value = UNDEFINED): Value[] {
-  return list.kind === "container" && list.items && !list.open
-    ? list.items
-    : Array<Value>(4).fill(itemOf(list));
+  return exactItems(list) ?? Array<Value>(4).fill(itemOf(list));
 }
 
 /** Calls, or constructs, whatever `callee` is. */

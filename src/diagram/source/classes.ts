@@ -15,8 +15,8 @@ export function defineClass(node: Class, cx: Context): ClassValue {
   const made: ClassValue = { kind: "class", node, scope, name: node.id?.name, parent, members: new Map() };
   if (node.id) scope.own = { name: node.id.name, value: made };
   for (const element of node.body.body) {
-    if (element.type !== "MethodDefinition" || element.kind === "set" || !element.value.body) continue;
-    const name = elementName(element, cx);
+    if (element.type !== "MethodDefinition" || !element.value.body) continue;
+    const name = (element.kind === "set" ? "set " : "") + elementName(element, cx);
     const getter = element.kind === "get";
     const method: Value = { kind: "closure", node: element.value, scope, name, home: made, getter };
     made.members.set(element.static ? `static ${name}` : name, method);

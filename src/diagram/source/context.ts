@@ -85,6 +85,11 @@ export function quote(node: Node, cx: Context): string {
   return cx.scope.module.quote(node);
 }
 
+/** What a call calls, as written. */
+export function calleeText(call: Node, cx: Context): string {
+  return quote("callee" in call ? call.callee : call, cx);
+}
+
 /** Whether these nodes lead to a step or, unless `surely`, may do so. Others have no place in the drawing. */
 export function hasSteps(nodes: GraphNode[], drawing: Drawing, surely = false): boolean {
   return someNode(nodes, (node) => {

@@ -2,7 +2,7 @@
 
 import type { Node } from "oxc-parser";
 import type { UnknownNode } from "../graph.ts";
-import { type Context, hasSteps, positionOf, quote } from "./context.ts";
+import { type Context, calleeText, hasSteps, positionOf } from "./context.ts";
 import { callClosure } from "./functions.ts";
 import { repeated } from "./loops.ts";
 import { launch, newThread } from "./timeline.ts";
@@ -15,13 +15,14 @@ export function drawUnknown(reason: string, at: Node, cx: Context): Value {
 
 export function callUnreadable(callee: Value, args: Value[], at: Node, cx: Context, awaited: boolean): Value {
   const result = derived([callee, ...args]);
+  for (const arg of args) if (arg.kind === "container" && arg.items) arg.open = true;
   const found = args.some(holds) && reach(args, at, cx);
   if (!found) {
     // As with a timeout helper, awaiting the result is taken to await the promises that went in.
     const pending = args.flatMap((arg) => (arg.kind === "promise" ? arg.pending : []));
     return pending.length > 0 ? { kind: "promise", value: result, pending } : result;
   }
-  const name = quote("callee" in at ? at.callee : at, cx);
+  const name = calleeText(at, cx);
   found.node.reason = found.node.open ? `the step object is passed to ${name}` : `run by ${name}`;
   return launch(
     found.node,
@@ -32,7 +33,7 @@ export function callUnreadable(callee: Value, args: Value[], at: Node, cx: Conte
 }
 
 export function escapeValue(value: Value, where: string, at: Node, cx: Context): void {
-  const found = reach([value], at, cx);
+  const found = holds(value) && reach([value], at, cx);
   if (!found) return;
   const reason = `${found.node.open ? "the step object" : "a function that takes steps"} is ${where}`;
   cx.out.push({ ...found.node, reason, concurrent: true });

@@ -1,8 +1,9 @@
 import type { BinaryExpression, Node, ObjectExpression, TSEnumDeclaration } from "oxc-parser";
 import { readConditional, readLogical } from "./branches.ts";
-import { readCall, readNew } from "./calls.ts";
+import { callValue, readCall, readNew } from "./calls.ts";
 import { defineClass } from "./classes.ts";
 import type { Context } from "./context.ts";
+import { escapeValue } from "./escapes.ts";
 import { spendFuel } from "./functions.ts";
 import { readMember, setField, spreadInto, writeMember } from "./members.ts";
 import { bindPattern } from "./patterns.ts";
@@ -14,7 +15,9 @@ import {
   constant,
   container,
   derived,
+  exactItems,
   itemOf,
+  listOf,
   UNDEFINED,
   UNKNOWN,
   type Value,
@@ -61,7 +64,7 @@ export function evaluate(expression: Node, cx: Context, awaited = false): Value 
       return readObject(node, cx);
     case "ArrayExpression": {
       const { values, exact } = evaluateList(node.elements, cx);
-      return container(cx.depth, values, !exact);
+      return exact ? container(cx.depth, values) : listOf(cx.depth, values);
     }
     case "TemplateLiteral":
       return concatenate(
@@ -71,8 +74,17 @@ export function evaluate(expression: Node, cx: Context, awaited = false): Value 
           return hole ? [text, evaluate(hole, cx)] : [text];
         }),
       );
-    case "TaggedTemplateExpression":
-      return derived([evaluate(node.tag, cx), evaluate(node.quasi, cx)]);
+    case "TaggedTemplateExpression": {
+      const tag = evaluate(node.tag, cx);
+      return callValue(
+        tag,
+        UNDEFINED,
+        [UNKNOWN, ...evaluateList(node.quasi.expressions, cx).values],
+        node,
+        cx,
+        awaited,
+      );
+    }
     case "ConditionalExpression":
       return readConditional(node, cx, awaited);
     case "LogicalExpression":
@@ -108,7 +120,7 @@ export function evaluate(expression: Node, cx: Context, awaited = false): Value 
     case "ImportExpression":
       return cx.drawing.project.required(evaluate(node.source, cx), node, cx);
     case "YieldExpression":
-      if (node.argument) settle(evaluate(node.argument, cx, true), cx);
+      if (node.argument) escapeValue(settle(evaluate(node.argument, cx, true), cx), "yielded", node, cx);
       return UNKNOWN;
     default:
       return UNKNOWN;
@@ -144,8 +156,8 @@ export function evaluateList(elements: (Node | null)[], cx: Context): { values: 
       continue;
     }
     const list = evaluate(element.argument, cx);
-    if (list.kind === "container" && list.items && !list.open && list.items.length < 1000)
-      values.push(...list.items);
+    const items = exactItems(list);
+    if (items && items.length < 1000) values.push(...items);
     else {
       values.push(itemOf(list));
       exact = false;
@@ -170,7 +182,8 @@ function readObject(node: ObjectExpression, cx: Context): Value {
     const value = evaluate(part.value, cx);
     if (part.kind === "get" && value.kind === "closure") value.getter = true;
     if (key.kind !== "constant") writeMember(object, key, value, part, cx);
-    else if (part.kind !== "set") setField(object, String(key.value), named(value, String(key.value)));
+    else
+      setField(object, `${part.kind === "set" ? "set " : ""}${key.value}`, named(value, String(key.value)));
   }
   return object;
 }

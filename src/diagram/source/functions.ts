@@ -43,7 +43,7 @@ export function glance(node: Node, cx: Context, read: (cx: Context) => Value): V
     // Its own text is always affordable: it is the calls that multiply.
     return read({ ...cx, glance: { fuel: GLANCE_FUEL + node.end - node.start } });
   } catch (error) {
-    if (error !== OUT_OF_FUEL) throw error;
+    if (error !== OUT_OF_FUEL && !(error instanceof RangeError)) throw error;
     tooLong.add(node);
     return UNKNOWN;
   }

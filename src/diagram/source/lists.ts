@@ -1,8 +1,7 @@
 import type { Node } from "oxc-parser";
 import type { LoopNode } from "../graph.ts";
 import { callValue } from "./calls.ts";
-import { type Context, hasSteps, positionOf, quote, warnIfUnstable } from "./context.ts";
-import { unwrap } from "./expressions.ts";
+import { type Context, calleeText, hasSteps, positionOf, warnIfUnstable } from "./context.ts";
 import { bodyOf } from "./functions.ts";
 import { repeated } from "./loops.ts";
 import { addItem } from "./members.ts";
@@ -14,7 +13,9 @@ import {
   container,
   derived,
   either,
+  exactItems,
   itemOf,
+  listOf,
   optionsOf,
   taintOf,
   UNDEFINED,
@@ -60,14 +61,14 @@ function forgotten(results: Value, cx: Context): Value {
 
 function callOnKnown(list: Container, name: string, args: Value[], cx: Context): Value | undefined {
   if (name === "push" || name === "unshift" || name === "add" || name === "set") {
-    for (const value of name === "set" ? args.slice(1) : args) addItem(list, value);
+    for (const value of name === "set" ? args.slice(1) : args) addItem(list, value, cx);
     return UNKNOWN;
   }
   const [first = constant(",")] = args;
-  const items = list.items ?? [];
-  if (name === "join" && !list.open) return concatenate(items.flatMap((item) => [first, item]).slice(1));
+  const items = exactItems(list);
+  if (name === "join" && items) return concatenate(items.flatMap((item) => [first, item]).slice(1));
   if (PICKS.has(name)) return itemOf(list);
-  const like = (values: Value[]) => container(cx.depth, values, true);
+  const like = (values: Value[]) => listOf(cx.depth, values);
   const flat = (value: Value) => (value.kind === "container" && value.items ? itemOf(value) : value);
   if (COPIES.has(name)) return like([itemOf(list)]);
   if (name === "concat") return like([itemOf(list), ...args.map(flat)]);
@@ -77,7 +78,7 @@ function callOnKnown(list: Container, name: string, args: Value[], cx: Context):
 
 /** Calls `callback` for each item without waiting, so async rounds overlap. Gives the list of results. */
 export function mapItems(list: Value, callback: Value, at: Node, cx: Context): Value {
-  return container(cx.depth, [eachRound(list, callback, [itemOf(list), UNKNOWN, list], true, at, cx)], true);
+  return listOf(cx.depth, [eachRound(list, callback, [itemOf(list), UNKNOWN, list], true, at, cx)]);
 }
 
 /** Each round gets the one before, which is how `reduce` chains promises, so rounds are drawn in turn. */
@@ -102,7 +103,7 @@ function eachRound(
   if (!hasSteps(body, cx.drawing)) {
     return thread.joined.length > 0 ? { kind: "promise", value: result, pending: thread.joined } : result;
   }
-  const header = quote(at.type === "CallExpression" ? unwrap(at.callee) : at, cx);
+  const header = calleeText(at, cx);
   const kind = overlap ? "callback" : "reduce";
   const node: LoopNode = { type: "loop", id: "", at: positionOf(at, cx), kind, header, nodes: bodyOf(body) };
   warnIfUnstable(node, "path", taintOf(list), cx);

@@ -10,6 +10,7 @@ import {
   choicesOf,
   derived,
   either,
+  exactItems,
   holds,
   isNullish,
   itemOf,
@@ -45,8 +46,7 @@ export function findMember(object: Value, name: string, cx: Context): Value | un
   switch (object.kind) {
     case "container": {
       const { items, inherits } = object;
-      if (items && /^\d+$/.test(name))
-        return object.open ? itemOf(object) : (items[Number(name)] ?? UNDEFINED);
+      if (items && /^\d+$/.test(name)) return exactItems(object)?.[Number(name)] ?? itemOf(object);
       const own = object.fields.get(name);
       if (own || !inherits) return own;
       return inherits.kind === "class"
@@ -101,17 +101,25 @@ export function addGetters(object: Container, getters: Value): void {
   }
 }
 
-export function addItem(list: Container, value: Value): void {
+export function addItem(list: Container, value: Value, cx: Context): void {
+  if (list.taken && holds(value)) cx.drawing.surprises++;
   list.items?.push(value);
-  list.open = true;
+  list.loose = true;
   adopt(list, value);
 }
 
 export function writeMember(target: Value, key: Value, value: Value, at: Node, cx: Context): void {
   for (const object of optionsOf(target)) {
-    if (object.kind !== "container") {
+    const setter =
+      key.kind === "constant" && object.kind === "container" && findMember(object, `set ${key.value}`, cx);
+    if (setter && setter.kind === "closure") callClosure(setter, object, [value], at, cx, false);
+    else if (object.kind === "class" && key.kind === "constant") {
+      const old = findMember(object, String(key.value), cx) ?? UNDEFINED;
+      object.members.set(`static ${key.value}`, overwrite(old, value, 0, cx));
+      if (holds(value)) object.scope.set(`static ${key.value}`, { value, depth: 0, stepDepth: 0 });
+    } else if (object.kind !== "container") {
       if (holds(value) && !isNullish(object)) escapeValue(value, `stored in ${quote(at, cx)}`, at, cx);
-    } else if (object.items) addItem(object, value);
+    } else if (object.items) addItem(object, value, cx);
     else if (key.kind === "constant") {
       const name = String(key.value);
       const old = object.fields.get(name) ?? UNDEFINED;

@@ -4,7 +4,7 @@ import type { Node } from "oxc-parser";
 import { CLOUDFLARE_WAIT_TIMEOUT } from "../../values/defaults.ts";
 import type { GraphNode, GroupNode, OperationNode, StepDo } from "../graph.ts";
 import { callValue } from "./calls.ts";
-import { type Context, hasSteps, positionOf, quote, warnIfUnstable } from "./context.ts";
+import { type Context, calleeText, hasSteps, positionOf, quote, warnIfUnstable } from "./context.ts";
 import { drawUnknown, isHarmless } from "./escapes.ts";
 import { bodyOf } from "./functions.ts";
 import { repeated } from "./loops.ts";
@@ -40,8 +40,7 @@ export function callHandle(handle: Handle, args: Value[], at: Node, cx: Context,
   if (isHarmless(path)) return UNKNOWN;
 
   const node = describe(handle, args, at, cx);
-  if (!node)
-    return drawUnknown(`${quote("callee" in at ? at.callee : at, cx)} is not a known kind of step`, at, cx);
+  if (!node) return drawUnknown(`${calleeText(at, cx)} is not a known kind of step`, at, cx);
   let result: Value = UNKNOWN;
   if (node.type === "step_wait_for_event") {
     const reads: Reads = new Map();

@@ -3,7 +3,7 @@ import { readChoice } from "./branches.ts";
 import type { Context } from "./context.ts";
 import { evaluate, keyOf, unwrap } from "./expressions.ts";
 import { readMember, writeMember } from "./members.ts";
-import { constant, container, holds, itemOf, type Value } from "./values.ts";
+import { constant, holds, itemOf, listOf, type Value } from "./values.ts";
 
 type Store = (name: string, value: Value, cx: Context, target: Node) => void;
 
@@ -36,7 +36,7 @@ export function bindPattern(target: Node, value: Value, cx: Context, store: Stor
     case "ArrayPattern":
       pattern.elements.forEach((part, index) => {
         if (part?.type === "RestElement") {
-          bindPattern(part.argument, container(cx.depth, [itemOf(value)], true), cx, store);
+          bindPattern(part.argument, listOf(cx.depth, [itemOf(value)]), cx, store);
         } else if (part) bindPattern(part, readMember(value, constant(index), part, cx), cx, store);
       });
       break;

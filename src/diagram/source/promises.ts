@@ -12,8 +12,10 @@ import {
   container,
   derived,
   either,
+  exactItems,
   isNullish,
   itemOf,
+  listOf,
   optionsOf,
   UNDEFINED,
   UNKNOWN,
@@ -85,7 +87,7 @@ export function combine(
     either(optionsOf(one).map((o) => (o.kind === "promise" ? o.value : o))),
   );
   let result: Value = either(results);
-  if (kind === "all") result = container(cx.depth, results, list.kind !== "container" || list.open);
+  if (kind === "all") result = exactItems(list) ? container(cx.depth, results) : listOf(cx.depth, results);
   if (kind === "all_settled") result = derived(results);
 
   const elsewhere = new Set<GraphNode>(pending.filter((one) => !one.settled).map((one) => one.node));

@@ -2,6 +2,7 @@ import type { LabeledStatement, Node, TryStatement } from "oxc-parser";
 import type { BlockNode, GraphNode } from "../graph.ts";
 import { readIf, readSwitch } from "./branches.ts";
 import { type Context, conditional, positionOf, quote } from "./context.ts";
+import { escapeValue } from "./escapes.ts";
 import { evaluate, unwrap } from "./expressions.ts";
 import { readLoop } from "./loops.ts";
 import { bindPattern } from "./patterns.ts";
@@ -55,7 +56,8 @@ export function execute(node: Node, cx: Context, label?: string): boolean {
     }
     case "ThrowStatement": {
       const { argument } = node;
-      evaluate(argument, cx);
+      const thrown = evaluate(argument, cx);
+      if (thrown.kind === "handle" || thrown.kind === "container") escapeValue(thrown, "thrown", node, cx);
       // Minifiers fold the statements before a throw into its argument.
       const error =
         argument.type === "SequenceExpression" ? (argument.expressions.at(-1) ?? argument) : argument;

@@ -42,8 +42,12 @@ export interface Container {
   kind: "container";
   fields: Map<string, Value>;
   items: Value[] | undefined;
-  /** It may hold more than is listed, and items may not be at their indexes. */
+  /** It may hold more than is listed. */
   open: boolean;
+  /** `items` says what may be in it, but not where or how often. */
+  loose: boolean;
+  /** Its items have been taken, so one that is added now may have been missed. */
+  taken: boolean;
   /** Where missing fields are looked up: its class, or something that was spread into it. */
   inherits: Value | undefined;
   /** How many conditions enclosed its creation. */
@@ -126,6 +130,8 @@ export function container(depth: number, items?: Value[], open = false): Contain
     fields: new Map(),
     items,
     open,
+    loose: false,
+    taken: false,
     inherits: undefined,
     depth,
     holds: false,
@@ -133,6 +139,18 @@ export function container(depth: number, items?: Value[], open = false): Contain
   };
   for (const item of items ?? []) adopt(made, item);
   return made;
+}
+
+/** A list of any length, made of these items. */
+export function listOf(depth: number, items: Value[]): Container {
+  const list = container(depth, items);
+  list.loose = true;
+  return list;
+}
+
+/** The items of a list, if each is known to be at its index. */
+export function exactItems(value: Value): Value[] | undefined {
+  return value.kind === "container" && !value.open && !value.loose ? value.items : undefined;
 }
 
 /** Notes that `value` is now inside `owner`, so that `holds` stays cheap. */
@@ -227,6 +245,7 @@ export function blur(value: Value): Value {
 export function itemOf(value: Value): Value {
   if (value.kind === "either") return either(value.options.map(itemOf));
   if (value.kind !== "container" || !value.items) return derived([value]);
+  value.taken = true;
   return either(value.open ? [...value.items, UNKNOWN] : value.items);
 }
 
