@@ -2,7 +2,6 @@ import { readFile } from "node:fs/promises";
 import { basename, extname, relative, resolve } from "node:path";
 import { messageOf, StepwellError } from "../values/errors.ts";
 import { drawDefinition } from "./definition.ts";
-import { SourceSyntaxError } from "./errors.ts";
 import type { Diagram } from "./graph.ts";
 import { drawSource } from "./source/discover.ts";
 
@@ -20,19 +19,11 @@ export async function diagram(file: string, { root = process.cwd() }: DiagramOpt
     }),
   );
   const extension = extname(path);
-  if (!/^\.(json|ya?ml)$/i.test(extension)) return drawSource(path, text, root);
+  if (!/^\.(jsonc?|ya?ml)$/i.test(extension)) return drawSource(path, text, root);
 
-  const { parseDocument } = await import("yaml");
-  // YAML reads JSON too, and unlike JSON.parse it says where a mistake is.
-  const document = parseDocument(text, { schema: /json/i.test(extension) ? "json" : "core" });
-  const [error] = document.errors;
-  if (error) {
-    const { line = 1, col: column = 1 } = error.linePos?.[0] ?? {};
-    throw new SourceSyntaxError(error.message.replace(/ at line \d.*/s, ""), {
-      file: relative(root, path),
-      line,
-      column,
-    });
-  }
-  return { workflows: [drawDefinition(basename(path, extension), document.toJS())], warnings: [] };
+  const { parseData } = await import("./data.ts");
+  const data = parseData(relative(root, path), text);
+  // A file holds the definition, which then takes the file's name, or `{ id, body }`.
+  const { id = basename(path, extension), body = data } = Object(data) as { id?: unknown; body?: unknown };
+  return { workflows: [drawDefinition(String(id), body)], warnings: [] };
 }

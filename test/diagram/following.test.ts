@@ -55,6 +55,19 @@ describe("the step object is followed", () => {
           }
         }`,
       ),
+      "through a static field": entrypoint(
+        "Jobs.s = step; await Jobs.go()",
+        "",
+        'class Jobs { static go() { return Jobs.s.do("a", f) } }',
+      ),
+      "through a setter": entrypoint(
+        "this.steps = step; await this.s.do('a', f)",
+        "set steps(s) { this.s = s }",
+      ),
+      "through a Map": entrypoint('await new Map([["k", (s) => s.do("a", f)]]).get(event.payload)(step)'),
+      "into a list that an earlier round filled": entrypoint(
+        'const jobs = []; for (;;) { for (const job of jobs) await job(); jobs.push(() => step.do("a", f)) }',
+      ),
       "by scope, not by name": entrypoint(
         'await step.do("a", f); { const step = other(); await step.do("b", f) } input.map((step) => step.do("c", f))',
       ),
@@ -106,6 +119,13 @@ describe("where it cannot be followed, an unknown node says so", () => {
       "a package that is not installed": ["await lost(wf)", 'import { lost } from "nowhere";'],
       "inside an object": ["await input.run({ tools: [wf] })"],
       "a computed method": ['await wf[input.method]("a")'],
+      "a template's tag": ["await tag`${wf}`"],
+      "a generator's value": ['for (const s of (function* () { yield wf })()) await s.do("a", f)'],
+      "a thrown value": ['try { throw wf } catch (s) { await s.do("a", f) }'],
+      "a list's other methods": ['await [wf].with(1, 0)[0].do("a", f)'],
+      "a list that unreadable code fills": [
+        "const jobs = []; discover(jobs); for (const job of jobs) await job(wf)",
+      ],
       "a global": ["globalThis.current = wf"],
       "a base class that cannot be read": [
         "await new Job(wf).go()",
@@ -125,7 +145,7 @@ describe("where it cannot be followed, an unknown node says so", () => {
       ],
     }),
   )("%s", async (_, [body, rest]) => {
-    expect(unknowns(await draw(native(body, rest)))[0]).toMatchObject({ open: true, at: { line: 2 } });
+    expect(unknowns(await draw(native(body, rest))).at(-1)).toMatchObject({ open: true, at: { line: 2 } });
   });
 
   test("a callback's steps are kept inside it", async () => {

@@ -73,6 +73,18 @@ describe("code past what can be followed", () => {
     expect(stepNames(graph)).toEqual(["a", "b"]);
   });
 
+  test("a very deep constant", async () => {
+    const graph = await draw(
+      native('await wf.do("a", f)', `export const table = ${"[".repeat(3000)}${"]".repeat(3000)};`),
+    );
+    expect(stepNames(graph)).toEqual(["a"]);
+  });
+
+  test("a definition that contains itself", async () => {
+    const drawn = drawFiles({ "a.yaml": "steps:\n  - &self { id: a, kind: loop, body: *self }" });
+    await expect(drawn).rejects.toThrow("nests deeper than the limit");
+  });
+
   test("thousands of steps", async () => {
     const graph = await draw(native(times(5000, (n) => `await wf.do("s${n}", f);`)));
     expect(renderSvg(graph).match(/data-node="step_do/g)).toHaveLength(5000);

@@ -21,6 +21,11 @@ describe("fields", () => {
     });
   });
 
+  test("an at-most-once step has no retries by default", async () => {
+    const { nodes } = await draw(native('await wf.do("a", { effect: "at-most-once" }, () => 1)'));
+    expect(nodes[0].config).toMatchObject({ effect: "at-most-once", retries: { limit: 0 } });
+  });
+
   test("config that cannot be read is not shown as the default", async () => {
     const { nodes } = await draw(
       native('await wf.do("a", input.config, () => 1); await wf.do("b", { timeout: 5, ...input.more }, f)'),
@@ -136,6 +141,13 @@ describe("definitions", () => {
     expect(json.workflows).toEqual([drawDefinition("intake", { steps })]);
     const yaml = await drawFiles({ "nap.yaml": "steps:\n  - id: nap\n    kind: sleep\n    ms: 5\n" });
     expect(yaml.workflows).toMatchObject([{ name: "nap", nodes: [{ type: "step_sleep", duration: 5 }] }]);
+  });
+
+  test("a file may give the id, and have comments", async () => {
+    const { workflows } = await drawFiles({
+      "a.jsonc": `// Intake\n${JSON.stringify({ id: "intake", body: { steps } })}`,
+    });
+    expect(workflows).toEqual([drawDefinition("intake", { steps })]);
   });
 
   test("a mistake is named with its place", async () => {
