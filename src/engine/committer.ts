@@ -174,6 +174,9 @@ export class Committer {
         outcomes.map((outcome, index) => check(outcome, index).catch((error) => error)),
       );
     }
+    // The other batch's runs are ready for their next commit. It goes first, so that the database is never idle.
+    if (this.scheduled && batch.length >= MIN_OVERLAP_WRITES)
+      await new Promise<void>((resolve) => this.clock.soon(resolve));
     for (let index = 0; index < batch.length; index++)
       batch[index]?.writer.settle(outcomes[index] as boolean | Error);
   }

@@ -9,7 +9,8 @@ import { beginUnwinding, cancelAll, endRun, failure } from "./closing.ts";
 
 export function start(draft: Draft, spec: Start): void {
   if (draft.state.seq > 0) return;
-  draft.emit({ ...spec, kind: "run.started" });
+  // Not a spread: V8 is slow to add fields to an object that begins with one.
+  draft.emit(Object.assign({}, spec, { kind: "run.started" } as const));
   const subject = subjectRecord(draft.state);
   if (subject) draft.change(subject);
   checkGates(draft);

@@ -5,8 +5,9 @@ import { Worker } from "node:worker_threads";
 import { StepwellError } from "../../values/errors.ts";
 import { isUnavailable } from "../errors.ts";
 import { type Pulse, startPulse } from "../pulse.ts";
-import type { Heartbeat, Store } from "../store.ts";
+import type { Heartbeat, Store, Write } from "../store.ts";
 import { Calls } from "./calls.ts";
+import { pack } from "./packing.ts";
 import type { Reply, Request } from "./worker.ts";
 
 const OPEN_PATIENCE_MS = 30_000;
@@ -69,6 +70,10 @@ export class SqliteStore extends Calls implements Store {
       this.worker.postMessage(request);
       this.waiting.push({ resolve, reject });
     });
+  }
+
+  override async commit(writes: Write[]): Promise<boolean[]> {
+    return this.call("commitPacked", pack(writes));
   }
 
   keepAlive(heartbeat: Heartbeat): Promise<void> {

@@ -5,6 +5,7 @@ import { beatWhileAlive } from "../pulse.ts";
 import type { Heartbeat } from "../store.ts";
 import type { Method } from "./calls.ts";
 import { explain } from "./errors.ts";
+import { unpack } from "./packing.ts";
 import { openFile } from "./schema.ts";
 import { Tables } from "./tables.ts";
 
@@ -43,6 +44,8 @@ const own = {
     const timer = setInterval(attempt, WATCH_MS, look);
     stops.push(() => clearInterval(timer));
   },
+
+  commitPacked: (packed: string) => tables.commit(unpack(packed)),
 
   keepAlive([heartbeat, pulse]: [Heartbeat, Int32Array]) {
     const { space, key, value, leaseMs } = heartbeat;
