@@ -6,7 +6,7 @@ import { adoptRun } from "./engine/api/adopt.ts";
 import { type Project, projectApi } from "./engine/api/project.ts";
 import { Core } from "./engine/core.ts";
 import { NODE_OPTIONS, type NodeOptions, settingsOf } from "./engine/settings.ts";
-import { encrypted } from "./store/encryption/encrypted.ts";
+import { encrypted, keysInEnvironment } from "./store/encryption/encrypted.ts";
 import { openStore, STORE_OPTIONS, type StoreOptions } from "./store/open.ts";
 import { checkKeys, checkName } from "./values/check.ts";
 import { DEFAULT_PROJECT } from "./values/defaults.ts";
@@ -43,7 +43,7 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
   const store = await openStore(options);
   let core: Core | undefined;
   try {
-    const keys = options.encryptionKeys ?? process.env.STEPWELL_ENCRYPTION_KEYS?.match(/[^,\s]+/g) ?? [];
+    const keys = options.encryptionKeys ?? keysInEnvironment();
     // A passing command that is given only one of the keys must not retire the others.
     core = new Core(await encrypted(store, keys, settings.drivesAll), { ...settings, workflows });
     const library = new Library(core);

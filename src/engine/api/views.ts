@@ -154,7 +154,7 @@ const FIELDS: Record<string, (value: never) => object> = {
   state: (patch: StatePatch = {}) => ({ state: decodeEach(Object.entries(patch)) }),
   parent: (parent: string | { runId: string }) =>
     typeof parent === "string" ? { parent } : { parentRunId: parent.runId },
-  wait: ({ event, key }) => ({ event, key }),
+  wait: ({ event, key, request }) => (request ? { event, key, request: true } : { event, key }),
   task: ({ type, input }) => ({ type, input: decode(input) }),
   // A lease's id is its holder's proof.
   lease: ({ worker }) => ({ worker }),

@@ -14,6 +14,10 @@ export class Lingering {
     this.onGone = onGone;
   }
 
+  get idle(): boolean {
+    return this.byRun.size === 0;
+  }
+
   /** The steps of the run that have one. */
   of(runId: string): ReadonlyMap<string, unknown> | undefined {
     return this.byRun.get(runId);

@@ -68,6 +68,10 @@ function encryptWrite(cipher: Cipher, { token, run, records }: Write): Write {
   };
 }
 
+export function keysInEnvironment(): string[] {
+  return process.env.STEPWELL_ENCRYPTION_KEYS?.match(/[^,\s]+/g) ?? [];
+}
+
 /** Gives `store` itself when there are no keys, having checked that it needs none. */
 export async function encrypted(store: Store, keys: readonly string[], rotate: boolean): Promise<Store> {
   const keyring = new Keyring(store, keys);
