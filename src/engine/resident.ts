@@ -5,7 +5,7 @@ import type { JournalEvent } from "../kernel/events.ts";
 import { type RecordChange, stale } from "../kernel/records.ts";
 import { mayWork, nextDueAt, RunState } from "../kernel/state.ts";
 import type { Write } from "../store/store.ts";
-import { StepwellError } from "../values/errors.ts";
+import { hasCode, StepwellError } from "../values/errors.ts";
 import type { Writer } from "./committer.ts";
 import type { Core } from "./core.ts";
 import { Fifo } from "./driving/fifo.ts";
@@ -253,12 +253,17 @@ export class Resident implements Writer {
     // Before any body starts, so that one cancelled in the same commit never does.
     this.showHost();
     for (const entry of entries) {
-      if (entry.error) (entry.reject ?? entry.onStale ?? this.core.report)(entry.error);
+      if (entry.error) (entry.reject ?? entry.onStale ?? this.unheard).call(this, entry.error);
       else if (entry.result !== FENCED) entry.resolve?.(entry.result as never);
       else if (entry.host === this.host && entry.epoch === this.host?.epoch)
         this.dropHost("The run is no longer this node's.");
     }
     this.announce();
+  }
+
+  /** The engine's own commands can outlive their run: its start was refused, or it was removed. */
+  private unheard(error: Error): void {
+    if (!hasCode(error, "run_not_found")) this.core.report(error);
   }
 
   stalled(error: Error): void {
@@ -292,6 +297,8 @@ export class Resident implements Writer {
   private rebase(refused: Entry[], error?: Error): void {
     const { core, committedSeq, mine } = this;
     let entries = [...(error ? this.withoutCallers(refused, error) : refused), ...this.decided];
+    // A claim that rode on another command is made again with it, if that command still stands.
+    entries = entries.filter((entry) => entry.command !== "claim" || entry.reject);
     this.draft = undefined;
     this.decided = [];
     this.draftLength = 0;
