@@ -61,6 +61,7 @@ export class Committer {
   private tokens = 0;
   private waiting: Writer[] = [];
   private deferred: Pending[] = [];
+  private readonly riders: Writer[] = [];
   private inFlight = 0;
   private scheduled = false;
 
@@ -78,6 +79,11 @@ export class Committer {
   enqueue(writer: Writer): void {
     this.waiting.push(writer);
     this.schedule();
+  }
+
+  /** Joins the next batch, but causes none. Its write must have no run and no guard. */
+  ride(writer: Writer): void {
+    this.riders.push(writer);
   }
 
   /**
@@ -142,6 +148,10 @@ export class Committer {
       if (write) offer({ writer, write });
     }
     this.waiting = this.waiting.slice(taken);
+    for (const writer of batch.length > 0 ? this.riders.splice(0) : []) {
+      const write = writer.takeWrite(this.tokenPrefix + (this.tokens++).toString(36));
+      if (write) batch.push({ writer, write });
+    }
     return batch;
   }
 

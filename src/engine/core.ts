@@ -15,6 +15,7 @@ import { Reader } from "./reader.ts";
 import { Residents } from "./residents.ts";
 import { atMost, type Clock, Ids, sleep } from "./runtime.ts";
 import type { Settings } from "./settings.ts";
+import { TaskTypes } from "./tasks/task-types.ts";
 
 /** After the grace, how long a closing engine tries to record what it hands back. */
 const HAND_BACK_MS = 5000;
@@ -36,6 +37,7 @@ export class Core {
   readonly permits: Permits;
   readonly lingering: Lingering;
   readonly turns: Turns;
+  readonly taskTypes = new TaskTypes();
   /** Orders this node's own work on one topic, key or gate, which would otherwise only conflict. */
   readonly queues = new KeyedQueue();
   /** With `drive: "started"`, the roots of the trees that it drives. */

@@ -228,6 +228,7 @@ export class Resident implements Writer {
     if (!draft) return undefined;
     for (const entry of entries) if (!entry.error) entry.capture?.(this.state);
     const write = this.writer.write(draft, token);
+    this.core.taskTypes.addTo(write.records);
     this.inFlight = { entries, events: draft.events, write, changes: this.core.changes };
     this.draft = undefined;
     this.decided = [];

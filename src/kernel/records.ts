@@ -53,7 +53,8 @@ export const SPACES = {
 
 export const readySpace = (program: string) => `ready:${program}`;
 export const blockedSpace = (program: string) => `blocked:${program}`;
-export const taskSpace = (project: string, type: string) => `task:${project}:${type}`;
+/** No name holds a tab, so two projects never share a space. */
+export const taskSpace = (project: string, type: string) => `task:${project}\t${type}`;
 export const topicOf = (project: string, event: string, key: string) => digest(project, event, key);
 
 /** The node that commits a follow-up does it at once. Others leave it alone for this long. */

@@ -1,6 +1,7 @@
 // Following a run as it moves, wherever it is being driven.
 import { runNotFound } from "../../kernel/decide.ts";
 import { SPACES } from "../../kernel/records.ts";
+import type { RunState } from "../../kernel/state.ts";
 import type { StreamRecord } from "../../kernel/streams.ts";
 import { invalid } from "../../values/check.ts";
 import { decode } from "../../values/codec.ts";
@@ -50,12 +51,14 @@ function follow(
   };
 }
 
-export async function waitForRun(
+/** Resolves with what `read` makes of the run's state, once its end is on disk. */
+export async function whenEnded<Result>(
   core: Core,
   project: string,
   id: string,
-  options?: Following,
-): Promise<unknown> {
+  signal: AbortSignal | undefined,
+  read: (state: RunState) => Result,
+): Promise<Result> {
   const found = runIdOf(core, project, id);
   const runId = typeof found === "string" ? found : await found;
   return new Promise((resolve, reject) => {
@@ -65,12 +68,24 @@ export async function waitForRun(
     };
     const check = ({ settledState: state }: Resident) => {
       if (!state?.end) return;
-      stop();
-      if (state.end.status === "succeeded") resolve(decode(state.end.output));
-      else reject(new RunFailedError(toRun(state)));
+      try {
+        resolve(read(state));
+        stop();
+      } catch (error) {
+        fail(error);
+      }
     };
-    const stop = follow(core, project, runId, options?.signal, check, fail);
+    const stop = follow(core, project, runId, signal, check, fail);
   });
+}
+
+function outputOf(state: RunState): unknown {
+  if (state.end?.status === "succeeded") return decode(state.end.output);
+  throw new RunFailedError(toRun(state));
+}
+
+export function waitForRun(core: Core, project: string, id: string, options?: Following): Promise<unknown> {
+  return whenEnded(core, project, id, options?.signal, outputOf);
 }
 
 /** Yields how far the journal is on disk, now and whenever the run or `space` may have changed, until the run ends. */

@@ -6,7 +6,6 @@ import {
   type JournalEvent,
   type Signal,
   type StatePatch,
-  type Task,
 } from "../../kernel/events.ts";
 import type { Operation } from "../../kernel/operations.ts";
 import { phaseOf, type RunState } from "../../kernel/state.ts";
@@ -47,14 +46,9 @@ export function toRun(state: RunState): Run {
   };
 }
 
-function decodeEach(entries: Iterable<[string, Payload]>): Record<string, unknown> {
+export function decodeEach(entries: Iterable<[string, Payload]>): Record<string, unknown> {
   return Object.fromEntries(Array.from(entries, ([key, value]) => [key, decode(value)]));
 }
-
-/** The state that the run's workers merge into. */
-export const stateOf = ({ shared }: RunState) => decodeEach(shared ?? []);
-
-export const taskInput = (state: RunState, task: Task): Payload => task.input ?? state.start.input;
 
 function timerKind({ type, step }: Operation): Timer["kind"] {
   if (type === "sleep") return "sleep";

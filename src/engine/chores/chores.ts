@@ -137,6 +137,7 @@ export class Chores {
 
   /** Acts on the records that this node has just written, without waiting for a poll. */
   committed({ token, records }: Pick<Write, "token" | "records">): void {
+    this.core.taskTypes.committed(records);
     for (const { space, key, value, dueAt } of records) {
       if (value === undefined) continue;
       for (const listener of this.listeners.get(space) ?? []) listener();
