@@ -42,7 +42,11 @@ export class Steps implements AttemptOwner {
   get quiet(): boolean {
     if (this.busy + this.due.size + this.held.length > 0) return false;
     // The run stays on this node until then, or another could start the retry beside the old body.
-    for (const op of this.core.lingering.of(this.runId)?.keys() ?? []) if (this.entries.has(op)) return false;
+    for (const op of this.core.lingering.of(this.runId)?.keys() ?? []) {
+      // The retry of a step around it would make it again too.
+      for (let end = op.length; end > 0; end = op.lastIndexOf("/", end - 1))
+        if (this.entries.has(op.slice(0, end))) return false;
+    }
     return true;
   }
 
