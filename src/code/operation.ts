@@ -47,6 +47,17 @@ Object.defineProperty(OperationPromise.prototype, "constructor", {
   },
 });
 
+export interface Translation {
+  value?(value: unknown): unknown;
+  error?(error: unknown): unknown;
+}
+
+/** For adapters: changes what an operation's promise settles with. A chained promise would hide it from races. */
+export function translate<T>(promise: Promise<unknown>, translation: Translation): Promise<T> {
+  (promise as OperationPromise<unknown>).op.translation = translation;
+  return promise as Promise<T>;
+}
+
 const ignore = () => {};
 
 /** Something that workflow code has asked for and the journal answers. */
@@ -66,6 +77,7 @@ export abstract class Operation {
   delivered = false;
   /** It is opened even if its scope ends in the turn that asks for it. */
   outlivesScope = false;
+  translation?: Translation;
   private fulfil!: (value: never) => void;
   private refuse!: (error: unknown) => void;
 
@@ -105,12 +117,12 @@ export abstract class Operation {
   abstract settle(event: Settled | Stamped<Cancelled>): void;
 
   resolve(value: unknown): void {
-    this.fulfil(value as never);
+    this.fulfil((this.translation?.value ? this.translation.value(value) : value) as never);
   }
 
   /** An operation that nobody awaits may fail without that being an unhandled rejection. */
   reject(error: unknown): void {
     quietly(() => Promise.prototype.then.call(this.promise, undefined, ignore));
-    this.refuse(error);
+    this.refuse(this.translation?.error ? this.translation.error(error) : error);
   }
 }

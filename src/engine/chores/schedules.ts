@@ -91,7 +91,10 @@ async function fire(
     const key = `schedule:${digest(workflow.name, name)}:${new Date(tick).toISOString()}`;
     const options = { workflow, input: typeof input === "function" ? input(new Date(tick)) : input };
     stored.lastRunId = (
-      await startRun(core, DEFAULT_PROJECT, options, { key, labels: { schedule: name } })
+      await startRun(core, DEFAULT_PROJECT, options, {
+        key,
+        labels: { schedule: name, tick: new Date(tick).toISOString() },
+      })
     ).runId;
   }
   await save(core, record, stored, record.version);

@@ -1,4 +1,4 @@
-import { type AttemptResult, timeoutFailure } from "../../kernel/commands/steps.ts";
+import { type AttemptResult, type Setback, timeoutFailure } from "../../kernel/commands/steps.ts";
 import type { Retries, StepOpening } from "../../kernel/events.ts";
 import type { Due } from "../../values/duration.ts";
 import { toFailure, toThrown } from "../../values/failure.ts";
@@ -34,6 +34,8 @@ export class Attempt {
   number = 0;
   /** It has finished, timed out or been aborted. Whatever its body does now is ignored. */
   over = false;
+  /** For adapters with rules of their own on errors: has the last word on a failure or a timeout. It never throws. */
+  revise?: (setback: Setback) => Setback | Promise<Setback>;
   private readonly owner: AttemptOwner;
 
   private controller?: AbortController;

@@ -88,8 +88,20 @@ export class Steps implements AttemptOwner {
     const entry = this.entries.get(step.op);
     if (entry?.attempt === attempt) entry.attempt = undefined;
     this.running--;
-    if (result) this.host.submit("finishAttempt", { op: step.op, attempt: attempt.number, result, retries });
-    this.host.poke();
+    const record = (result?: AttemptResult) => {
+      if (result)
+        this.host.submit("finishAttempt", { op: step.op, attempt: attempt.number, result, retries });
+      this.host.poke();
+    };
+    if (!attempt.revise || !result || "output" in result) {
+      record(result);
+      return;
+    }
+    this.busy++;
+    void Promise.resolve(attempt.revise(result)).then((revised) => {
+      this.busy--;
+      record(revised);
+    });
   }
 
   /** Leaves a step that can start at the head of the queue, if there is one. */

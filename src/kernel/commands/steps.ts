@@ -39,7 +39,7 @@ export function timeoutFailure(name: string, timeoutMs: number): Failure {
   );
 }
 
-function backoffMs({ delayMs, backoff, maxDelayMs }: Retries, failures: number): number {
+export function backoffMs({ delayMs, backoff, maxDelayMs }: Retries, failures: number): number {
   const factor = { constant: 1, linear: failures + 1, exponential: 2 ** Math.min(failures, 60) }[backoff];
   return Math.min(delayMs * factor, maxDelayMs);
 }
