@@ -44,21 +44,19 @@ export class Connections {
   constructor(target: Pick<Target, "label" | "config" | "pool">, options: ConnectionOptions = {}) {
     const { max = MAX_CONNECTIONS, silenceMs = SILENCE_MS, onConnect = ignore } = options;
     this.target = target;
-    this.pool =
-      target.pool ??
-      new pg.Pool({
-        ...target.config,
-        max,
-        connectionTimeoutMillis: silenceMs,
-        idleTimeoutMillis: SILENCE_MS,
-      })
-        // An idle connection that breaks is replaced when one is next needed.
-        .on("error", ignore)
-        .on("connect", (client) => {
-          // A dead peer never answers a goodbye, and the socket would keep the process alive.
-          socketOf(client)?.once("finish", () => socketOf(client)?.destroy());
-          onConnect(client);
-        });
+    this.pool = new pg.Pool({
+      ...target.config,
+      max,
+      connectionTimeoutMillis: silenceMs,
+      idleTimeoutMillis: SILENCE_MS,
+    })
+      // An idle connection that breaks is replaced when one is next needed.
+      .on("error", ignore)
+      .on("connect", (client) => {
+        // A dead peer never answers a goodbye, and the socket would keep the process alive.
+        socketOf(client)?.once("finish", () => socketOf(client)?.destroy());
+        onConnect(client);
+      });
     this.watchdog = setInterval(() => this.endSilentCalls(silenceMs), silenceMs / SILENCE_TICKS).unref();
   }
 
@@ -71,6 +69,14 @@ export class Connections {
           throw explain(error, this.target.label);
       }
     }
+  }
+
+  /** A user's pool may be wholly held by transactions that are waiting for the engine, which then uses its own. */
+  private poolToUse(): pg.Pool {
+    const theirs = this.target.pool;
+    return theirs && theirs.totalCount - theirs.idleCount + theirs.waitingCount < theirs.options.max
+      ? theirs
+      : this.pool;
   }
 
   private attempt<Row>(text: string, values?: unknown[]): Promise<Row[]> {
@@ -86,7 +92,7 @@ export class Connections {
       };
       const call: Call = { bytes: 0, quietTicks: 0, fail: end };
       this.calls.add(call);
-      this.pool.connect((error, client) => {
+      this.poolToUse().connect((error, client) => {
         // A password that is being rotated passes as an outage does, and nothing was sent.
         if (!client) return end(unreachable(this.target.label, error));
         if (!this.calls.has(call)) return client.release();
@@ -115,6 +121,6 @@ export class Connections {
     this.closed = new StepwellError("engine_closed", `The database ${this.target.label} is closed.`);
     clearInterval(this.watchdog);
     for (const call of this.calls) call.fail(this.closed);
-    if (!this.target.pool) await this.pool.end();
+    await this.pool.end();
   }
 }

@@ -12,9 +12,6 @@ const MAX_GAP_MS = 32;
 const CHECK_MS = 1000;
 const FAREWELL_MS = 1000;
 
-/** A pool's own settings for a new connection. `pg` hides the password from a spread. */
-export const configOf = ({ config }: Target): pg.ClientConfig => ({ ...config, password: config.password });
-
 export class Hints {
   /** Sent with each hint, so that a process ignores its own. */
   readonly sender = randomBytes(8).toString("hex");
@@ -56,7 +53,7 @@ export class Hints {
   }
 
   private async keepListening(): Promise<void> {
-    const { label, schema } = this.target;
+    const { label, schema, config } = this.target;
     // The process that the connection was told it has, and the one that is listening.
     let told: string | undefined;
     let subscribed: string | undefined;
@@ -65,7 +62,7 @@ export class Hints {
       subscribed = undefined;
       client.on("notification", ({ payload }) => payload !== this.sender && this.tell());
     };
-    const listening = new Connections({ label, config: configOf(this.target) }, { max: 1, onConnect });
+    const listening = new Connections({ label, config }, { max: 1, onConnect });
     this.listening = listening;
     const check = async () => {
       try {

@@ -46,7 +46,10 @@ export function targetOf(db: string | PgPool, given?: string): Target {
       `schema is ${quote(schemaName)}. Give up to 63 lower-case letters, digits and underscores that begin with neither a digit nor pg_.`,
     );
   }
-  const config = pool?.options ?? { connectionString: db as string, fallback_application_name: "stepwell" };
+  // `pg` hides a pool's password from a spread.
+  const config = pool
+    ? { ...pool.options, password: pool.options.password }
+    : { connectionString: db as string, fallback_application_name: "stepwell" };
   const label = addressOf(config) + (schemaName === DEFAULT_SCHEMA ? "" : `?schema=${schemaName}`);
   return { label, schema: `"${schemaName}"`, schemaName, config, pool };
 }

@@ -1,5 +1,4 @@
-// The store as seen from inside a transaction of the user's. Reads go through it too: it sees its own starts,
-// and it may hold the last connection of a pool that the engine shares.
+// The store as seen from inside a transaction of the user's. Reads go through it too, so that it sees its own starts.
 import type pg from "pg";
 import { invalid } from "../../values/check.ts";
 import { quote } from "../../values/errors.ts";
@@ -44,7 +43,7 @@ export class Within extends Reads {
 
   /** Postgres sends the hint when the transaction commits, to this process too. */
   async commit(writes: Write[]): Promise<boolean[]> {
-    const text = `select ${this.schema}.write(${WRITE_PLACES}), pg_notify('${this.target.schemaName}', '')`;
+    const text = `select ${this.schema}.write(${WRITE_PLACES}, true), pg_notify('${this.target.schemaName}', '')`;
     return outcomesOf((await this.query(text, writeArguments(writes)))[0]?.[0] as string, writes.length);
   }
 }

@@ -94,11 +94,17 @@ export function outcomesOf(landed: string, count: number): boolean[] {
   return Array.from({ length: count }, (_, index) => landed[2 * index + 1] === "t");
 }
 
+/**
+ * Flags a record that a user's transaction is making. It may stay open for long, so a write that needs the record
+ * to be missing is refused, to be tried again, and its batch does not wait. Keys share flags, to bound the locks.
+ */
+const flag = (s: string) => `hashtext('${s}' || space), hashtext(key) & 1023`;
+
 // Lock order: journal chunks by run, then records by space and key. A run's row and snapshot are written only
 // under its chunk. What does not exist cannot be locked, so a fence that is only checked, and a missing record,
 // get a stand-in row that is gone again before the commit. A record's stand-in has the version ''.
 export const writingRoutines = (s: string) => `
-create function ${s}.write(${WRITE_PARAMETERS}) returns boolean[] ${PLANNED} as $$
+create function ${s}.write(${WRITE_PARAMETERS}, for_user boolean) returns boolean[] ${PLANNED} as $$
 declare
   landed boolean[] := array_fill(true, array[total]);
   fenced boolean[];
@@ -127,6 +133,16 @@ begin
   end if;
 
   if guarded then
+    if for_user then
+      perform pg_try_advisory_xact_lock(${flag(s)}) from unnest(spaces, keys, expects) as t (space, key, expect)
+      where expect = '';
+    else
+      refused := array(
+        select w from unnest(record_ws, spaces, keys, expects) as t (w, space, key, expect)
+        where case when expect is distinct from '' then false
+          when pg_try_advisory_lock_shared(${flag(s)}) then not pg_advisory_unlock_shared(${flag(s)}) else true end);
+      foreach place in array refused loop landed[place] := false; end loop;
+    end if;
     insert into ${s}.records
     select distinct space collate "C", key collate "C", '', null::float8, ''
     from unnest(record_ws, spaces, keys) as t (w, space, key) where landed[w] order by 1, 2
@@ -191,7 +207,7 @@ end $$;
 create procedure ${s}.commit_writes(${WRITE_PARAMETERS}, inout landed boolean[] default null) language plpgsql as $$
 begin
   ${BEGIN}
-  landed := ${s}.write(${WRITE_NAMES.join(", ")});
+  landed := ${s}.write(${WRITE_NAMES.join(", ")}, false);
   commit;
 end $$;
 
