@@ -13,7 +13,7 @@ const SPECIAL = /[%/#:]/g;
 
 /** Keeps a name from being read as part of the path around it. */
 export function escapeName(name: string): string {
-  return name.replace(SPECIAL, encodeURIComponent);
+  return name.search(SPECIAL) < 0 ? name : name.replace(SPECIAL, encodeURIComponent);
 }
 
 const IN_STEP = /(?:^|\/)(?:step|undo):[^/]*\//;

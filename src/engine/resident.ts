@@ -43,21 +43,8 @@ export interface Entry {
 /** An owner that wrote this recently would win most races for the next event number. */
 const HOT_MS = 50;
 /** A run's commands wait for the next commit once this much has gathered. */
-const MAX_DRAFT_LENGTH = 4 << 20;
+const MAX_DRAFT_LENGTH = 2 << 20;
 const OWNERSHIP = new Set(["run.claimed", "run.released", "run.retried"]);
-
-function weigh(event: JournalEvent): number {
-  const { output, input, signal } = event as {
-    output?: string;
-    input?: string;
-    signal?: { payload: string };
-  };
-  return (
-    200 +
-    ((output ?? input ?? signal?.payload)?.length ?? 0) +
-    ("error" in event ? (event.error.thrown?.length ?? 0) : 0)
-  );
-}
 
 export class Resident implements Writer {
   readonly core: Core;
@@ -76,7 +63,6 @@ export class Resident implements Writer {
   inUse = false;
   private writer = new RunWriter();
   private draft?: Draft;
-  private draftLength = 0;
   private decided: Entry[] = [];
   private undecided?: Fifo<Entry>;
   private inFlight?: { entries: Entry[]; events: JournalEvent[]; write: Write; changes: number };
@@ -99,6 +85,10 @@ export class Resident implements Writer {
     return this.loading || this.draft !== undefined || this.inFlight !== undefined;
   }
 
+  private get draftIsFull(): boolean {
+    return this.draft !== undefined && this.draft.text.length + this.draft.recordsLength > MAX_DRAFT_LENGTH;
+  }
+
   /** The state, if it is all on disk. */
   get settledState(): RunState | undefined {
     return !this.loading && this.freshAt !== undefined && this.state.seq === this.committedSeq
@@ -109,7 +99,7 @@ export class Resident implements Writer {
   submit(entry: Entry): void {
     entry.now ??= this.core.clock.now();
     this.freshen();
-    if (this.loading || this.undecided?.size || this.draftLength > MAX_DRAFT_LENGTH) {
+    if (this.loading || this.undecided?.size || this.draftIsFull) {
       this.undecided ??= new Fifo();
       this.undecided.push(entry);
     } else {
@@ -165,16 +155,13 @@ export class Resident implements Writer {
       if (entry.records?.some((record) => record.expect !== undefined && draft.touches(record)))
         throw stale();
       entry.result = decide(draft, entry.command, entry.args as never, entry.now as number, entry.epoch);
-      for (const record of entry.records ?? []) draft.change(record);
+      if (entry.records) for (const record of entry.records) draft.change(record);
     } catch (error) {
       entry.error = error as Error;
     }
-    for (const record of entry.receipt?.(entry) ?? []) draft.change(record);
-    for (let index = before; index < draft.events.length; index++) {
-      const event = draft.events[index] as JournalEvent;
-      this.draftLength += weigh(event);
-      this.host?.add(event);
-    }
+    if (entry.receipt) for (const record of entry.receipt(entry)) draft.change(record);
+    for (let index = before; index < draft.events.length; index++)
+      this.host?.add(draft.events[index] as JournalEvent);
     this.decided.push(entry);
     if (draft.events.length > before) this.host?.poke();
     if (!this.state.owner && mayWork(state) && entry.command !== "claim" && core.wants(state)) {
@@ -218,8 +205,7 @@ export class Resident implements Writer {
   }
 
   private decideBacklog(): void {
-    while (this.undecided?.size && this.draftLength <= MAX_DRAFT_LENGTH)
-      this.decide(this.undecided.shift() as Entry);
+    while (this.undecided?.size && !this.draftIsFull) this.decide(this.undecided.shift() as Entry);
   }
 
   takeWrite(token: string): Write | undefined {
@@ -232,7 +218,6 @@ export class Resident implements Writer {
     this.inFlight = { entries, events: draft.events, write, changes: this.core.changes };
     this.draft = undefined;
     this.decided = [];
-    this.draftLength = 0;
     if (this.undecided?.size) {
       this.decideBacklog();
       this.react();
@@ -285,7 +270,7 @@ export class Resident implements Writer {
   }
 
   private announce(error?: Error): void {
-    for (const watcher of this.watchers ?? []) watcher(error);
+    if (this.watchers) for (const watcher of this.watchers) watcher(error);
     this.react();
   }
 
@@ -302,7 +287,6 @@ export class Resident implements Writer {
     entries = entries.filter((entry) => entry.command !== "claim" || entry.reject);
     this.draft = undefined;
     this.decided = [];
-    this.draftLength = 0;
     if (this.host && this.host.shownSeq > committedSeq) this.dropHost("The run is being replayed.", true);
     this.host?.retract(committedSeq);
     if (error && entries.length > 0 && this.failures === 0 && !core.outage.abandoned) core.report(error);

@@ -25,8 +25,8 @@ export class RunWriter {
     const { state, events } = draft;
     const run: RunWrite = { runId: state.id, seq: state.seq - events.length };
     const write = { token, run, records: draft.seal() };
-    if (events.length === 0) return write;
-    run.text = chunkText(token, events);
+    if (!events[0]) return write;
+    run.text = chunkText(token, events[0], draft.text);
 
     const { row } = this;
     const { updatedAt, owner = null, start } = state;

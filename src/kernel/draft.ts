@@ -1,5 +1,6 @@
 import type { EventBody, JournalEvent } from "./events.ts";
 import { apply } from "./fold.ts";
+import { eventText } from "./journal-text.ts";
 import {
   FOLLOW_UP_MS,
   gateOfKey,
@@ -17,6 +18,9 @@ export class Draft {
   /** Already changed by the events here, so it is void if the commit fails. */
   readonly state: RunState;
   readonly events: JournalEvent[] = [];
+  /** The events as they will be stored. */
+  text = "";
+  recordsLength = 0;
   /** The time of the command being decided. */
   now = 0;
   private readonly recordsBefore: readonly RecordChange[];
@@ -29,6 +33,7 @@ export class Draft {
 
   emit(body: EventBody, at = this.now): void {
     const { state } = this;
+    const text = eventText(body, at - (this.events[0]?.at ?? at));
     const event = body as JournalEvent;
     event.seq = state.seq;
     event.at = at;
@@ -45,11 +50,13 @@ export class Draft {
       apply(state, event);
     }
     this.events.push(event);
+    this.text += text;
   }
 
   /** A later change to a record replaces an earlier one and keeps its guard. */
   change(change: RecordChange): void {
     this.changes ??= new Map();
+    this.recordsLength += change.value?.length ?? 0;
     const expect = this.changes.get(idOf(change))?.expect;
     this.changes.set(idOf(change), expect === undefined ? change : { ...change, expect });
   }
@@ -66,6 +73,7 @@ export class Draft {
   /** Every record change, with those that follow from the run's final state. Call it once. */
   seal(): RecordChange[] {
     const after = runRecords(this.state);
+    if (!this.changes && after.length + this.recordsBefore.length === 0) return [];
     const same = (record: RecordChange) => (other: RecordChange) =>
       other.space === record.space && other.key === record.key;
     for (const record of this.recordsBefore) {

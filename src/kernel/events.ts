@@ -256,4 +256,5 @@ export const isCompleted = (event: JournalEvent): event is Stamped<Completed> =>
 export const isFailed = (event: JournalEvent): event is Stamped<Failed> => HOW.get(event.kind) === "failed";
 export const isCancelled = (event: JournalEvent): event is Stamped<Cancelled> =>
   HOW.get(event.kind) === "cancelled";
-export const isSettled = (event: JournalEvent): event is Settled => isCompleted(event) || isFailed(event);
+export const isSettled = (event: JournalEvent): event is Settled =>
+  (HOW.get(event.kind) ?? "cancelled") !== "cancelled";
