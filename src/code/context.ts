@@ -17,6 +17,7 @@ import { CommandOperation } from "./plain.ts";
 import { remember } from "./registry.ts";
 import { StepOperation } from "./step.ts";
 import { logLine } from "./step-context.ts";
+import { transactionStep } from "./transaction.ts";
 import type {
   ApprovalOptions,
   ChildOptions,
@@ -77,6 +78,13 @@ export class Context implements Wf<unknown> {
       execution.undoable.push(step);
     }
     return execution.ask(step);
+  }
+
+  transaction(name: string, ...rest: unknown[]): Promise<never> {
+    return this.do(
+      name,
+      ...transactionStep(name, { id: this.runId, errors: this.#execution.code.errors }, rest),
+    );
   }
 
   #rollbackOf(name: string, options: StepOptions<unknown>): StepOperation["rollback"] {

@@ -4,6 +4,7 @@ import type { Duration, Timeout } from "../values/duration.ts";
 import type { Sender, Usage } from "../values/run.ts";
 import type { Schema, SchemaOutput } from "../values/schema.ts";
 import type { Continuation, Stop } from "./endings.ts";
+import type { TransactionBody, TransactionConfig, TransactionDb } from "./transaction.ts";
 
 export interface RetryConfig {
   /** Attempts after the first. Default 5, or 0 for an at-most-once step. */
@@ -134,6 +135,20 @@ export interface Wf<Input = unknown> {
     name: string,
     config: StepConfig,
     body: StepBody<Output>,
+    options?: StepOptions<NoInfer<Output>>,
+  ): Promise<Output>;
+  /** A step whose writes through `tx` happen exactly once. `db` is a `pg.Pool` or a `better-sqlite3` Database. */
+  transaction<Db extends TransactionDb, Output>(
+    name: string,
+    db: Db,
+    body: TransactionBody<Db, Output>,
+    options?: StepOptions<NoInfer<Output>>,
+  ): Promise<Output>;
+  transaction<Db extends TransactionDb, Output>(
+    name: string,
+    db: Db,
+    config: TransactionConfig,
+    body: TransactionBody<Db, Output>,
     options?: StepOptions<NoInfer<Output>>,
   ): Promise<Output>;
   sleep(name: string, duration: Duration): Promise<void>;

@@ -3,7 +3,14 @@ import type { JournalEvent } from "../kernel/events.ts";
 import { apply } from "../kernel/fold.ts";
 import { chunkEvents, snapshotState } from "../kernel/journal-text.ts";
 import { RunState } from "../kernel/state.ts";
-import type { Journal, JournalQuery, RecordId, RecordQuery, Store, StoredRecord } from "../store/store.ts";
+import type {
+  Journal,
+  JournalQuery,
+  RecordId,
+  RecordQuery,
+  Statements,
+  StoredRecord,
+} from "../store/store.ts";
 import type { Outage } from "./outage.ts";
 
 const MAX_BATCH = 200;
@@ -41,7 +48,7 @@ export class Reader {
   readonly record: (id: RecordId) => Promise<StoredRecord | undefined>;
   readonly scan: (query: RecordQuery) => Promise<StoredRecord[]>;
 
-  constructor(store: Store, outage: Outage) {
+  constructor(store: Statements, outage: Outage) {
     this.journal = batched((queries) => outage.patiently(() => store.journals(queries)));
     this.record = batched((ids) => outage.patiently(() => store.get(ids)));
     this.scan = (query) => outage.patiently(() => store.scan(query));

@@ -123,6 +123,8 @@ export interface Heartbeat extends RecordId {
   stallMs: number;
 }
 
+export type Statements = Pick<Store, "commit" | "journals" | "get" | "scan">;
+
 /**
  * Methods reject with `store_unavailable` when trying again may help (for `commit`, the outcome is then
  * unknown), and with any other error when nothing was written.
@@ -158,6 +160,9 @@ export interface Store {
 
   /** Leaves no byte of deleted data in the store's files, where the store has files of its own. */
   scrub?(): Promise<void>;
+
+  /** The same calls inside a transaction of the caller's, which only the caller commits. Not every store has it. */
+  within?(transaction: unknown): Statements;
 
   /** Beats off the main thread until `close`. Resolves after the first beat. */
   keepAlive(heartbeat: Heartbeat): Promise<void>;

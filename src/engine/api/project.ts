@@ -8,6 +8,7 @@ import { loadRun } from "./lookup.ts";
 import { getRun, listRuns, readJournal } from "./read.ts";
 import { publishEvent, signalRun } from "./send.ts";
 import { startMany, startRun } from "./start.ts";
+import { startWithin } from "./start-within.ts";
 import type { Events, Runs } from "./types.ts";
 import { why } from "./why.ts";
 
@@ -22,7 +23,12 @@ export interface Project {
 export function projectApi(core: Core, project: string, from: Sender): Project {
   // The casts add only the output type, which a run's id carries and the store does not know.
   const runs: Runs = {
-    start: ((options) => startRun(core, project, options)) as Runs["start"],
+    start: ((options) =>
+      (Object.hasOwn(Object(options), "transaction") ? startWithin : startRun)(
+        core,
+        project,
+        options,
+      )) as Runs["start"],
     startMany: ((starts) => startMany(core, project, starts)) as Runs["startMany"],
     wait: ((id, options) => waitForRun(core, project, id, options)) as Runs["wait"],
     get: ((id, options) => getRun(core, project, id, options)) as Runs["get"],

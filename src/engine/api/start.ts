@@ -95,7 +95,10 @@ export async function planStart(
 }
 
 /** The run that the start's key already names, if any. */
-export async function runOfKey(core: Core, { project, workflow, key }: Start): Promise<RunState | undefined> {
+export async function runOfKey(
+  core: Pick<Core, "reader" | "committer">,
+  { project, workflow, key }: Start,
+): Promise<RunState | undefined> {
   const record = key === undefined ? undefined : await core.reader.record(keyRecord(project, key));
   const state = record && (await core.reader.load(record.value)).state;
   if (record && !state?.seq) {

@@ -1,4 +1,5 @@
 // The runs API, as both the engine and the client offer it.
+import type { PgClient } from "../../store/postgres/types.ts";
 import type { Duration, Timeout } from "../../values/duration.ts";
 import type { Phase, Run, RunDetail, RunEvent, RunId, Status } from "../../values/run.ts";
 import type { Workflow } from "../workflow.ts";
@@ -87,7 +88,10 @@ export type StreamEntry = { cursor: string; op: string; name: string; attempt: n
 
 /** Wherever a run's id is taken, its idempotency key is too. */
 export interface Runs {
-  start<Input, Output>(options: StartOptions<Input, Output>): Promise<Run<Output>>;
+  /** `transaction`: a `pg` client in a transaction on the engine's database. The run exists once that commits. */
+  start<Input, Output>(
+    options: StartOptions<Input, Output> & { transaction?: PgClient },
+  ): Promise<Run<Output>>;
   /** Checks every start before it makes any. Gives the runs in order. */
   startMany<Input, Output>(starts: readonly StartOptions<Input, Output>[]): Promise<Run<Output>[]>;
   /** The output, or `RunFailedError`. */

@@ -1,6 +1,6 @@
 // Admits queued runs at a gate. A gate has numbered places, each taken under a guard, so a limit is exact
 // however many nodes admit at once. Nothing here is ever done for a gate that has not changed.
-import { type Queued, SPACES } from "../../kernel/records.ts";
+import { gateOfKey, type Queued, SPACES } from "../../kernel/records.ts";
 import type { StoredRecord } from "../../store/store.ts";
 import { hasCode } from "../../values/errors.ts";
 import type { Core } from "../core.ts";
@@ -68,6 +68,12 @@ export async function admitAtGate(
   { space, key, version }: StoredRecord,
   superseded: () => boolean,
 ): Promise<void> {
+  if (key.includes("/")) {
+    // The mark of one run, which was started in its caller's transaction, becomes the gate's own.
+    const mark = { space, key: gateOfKey(key), value: "", dueAt: 0 };
+    await core.committer.write([mark, { space, key }]);
+    return core.chores.wake(space, mark.dueAt);
+  }
   let dueAt: number | undefined;
   do dueAt = await admitSome(core, key);
   while (dueAt !== undefined && dueAt <= core.clock.now() && !superseded() && !core.closing);

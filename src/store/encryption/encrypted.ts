@@ -1,7 +1,7 @@
 // Encrypts journals, snapshots and record values on their way to any store.
 import { randomBytes } from "node:crypto";
 import { StepwellError } from "../../values/errors.ts";
-import type { Chunk, RecordId, Store, StoredRecord, Write } from "../store.ts";
+import type { Chunk, RecordId, Statements, Store, StoredRecord, Write } from "../store.ts";
 import { derive, KEYRING, Keyring, NONCE_BYTES, seal, unseal, wrongKey } from "./keyring.ts";
 
 /** No plain text begins with it, so data from before encryption was turned on still reads. */
@@ -85,14 +85,10 @@ export async function encrypted(store: Store, keys: readonly string[], rotate: b
     ...stored,
     value: await cipher.decrypt(stored.value, recordPlace(stored)),
   });
-  const overrides: Partial<Store> = {
+  const through = (store: Statements): Statements => ({
     commit: (writes) => store.commit(writes.map((write) => encryptWrite(cipher, write))),
     get: async (ids) => Promise.all((await store.get(ids)).map((stored) => stored && record(stored))),
     scan: async (query) => Promise.all((await store.scan(query)).map(record)),
-    async take(query) {
-      const taken = await store.take(query);
-      return { ...taken, records: await Promise.all(taken.records.map(record)) };
-    },
     async journals(queries) {
       const journals = (await store.journals(queries)).map(async ({ snapshot, chunks }, index) => {
         const chunk = async ({ seq, text }: Chunk) => ({
@@ -106,6 +102,15 @@ export async function encrypted(store: Store, keys: readonly string[], rotate: b
       });
       return Promise.all(journals);
     },
+  });
+  const { within } = store;
+  const overrides: Partial<Store> = {
+    ...through(store),
+    async take(query) {
+      const taken = await store.take(query);
+      return { ...taken, records: await Promise.all(taken.records.map(record)) };
+    },
+    within: within && ((transaction) => through(within.call(store, transaction))),
   };
   return new Proxy(store, {
     get(target, name: keyof Store) {

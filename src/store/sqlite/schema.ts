@@ -9,6 +9,8 @@ export const IN_MEMORY = ":memory:";
 
 /** "STPW" */
 const APPLICATION_ID = 0x53545057;
+/** "STPM": a store that `stepwell copy` has moved. */
+const MOVED_ID = 0x5354504d;
 
 /** Migration n takes format n to n + 1. Never edit one that has been released. */
 const MIGRATIONS = [
@@ -37,13 +39,38 @@ export function notOurs(path: string): StepwellError {
   );
 }
 
-function formatOf(db: Database, path: string): number {
+export interface Move {
+  target: string;
+  id: string;
+}
+
+export function moved(path: string, target: string): StepwellError {
+  return new StepwellError(
+    "store_moved",
+    `${path} was moved to ${target}, and its runs would run twice if it were used. Set db or STEPWELL_DB to that database. If the copy was cut short, repeat it.`,
+  );
+}
+
+export function moveOf(db: Database): Move | undefined {
+  if (db.pragma("application_id", { simple: true }) !== MOVED_ID) return undefined;
+  return db.prepare<[], Move>("select target, id from moved").get();
+}
+
+export function markMoved(db: Database, move: Move): void {
+  db.transaction(() => {
+    db.prepare("create table moved as select @target as target, @id as id").run(move);
+    db.pragma(`application_id = ${MOVED_ID}`);
+  })();
+}
+
+export function formatOf(db: Database, path: string): number {
   const [id, format, tables] = db
     .prepare(
       "select application_id, user_version, (select count(*) from sqlite_schema) from pragma_application_id, pragma_user_version",
     )
     .raw()
     .get() as [number, number, number];
+  if (id === MOVED_ID) throw moved(path, (moveOf(db) as Move).target);
   if (id !== APPLICATION_ID && (id !== 0 || tables > 0 || format > 0)) throw notOurs(path);
   checkFormat(path, format);
   return format;
