@@ -28,14 +28,18 @@ const Step = z.object({
   key: z.string().optional(),
   definition: z.string().optional(),
   over: z.unknown().optional(),
-  ...z.object({ ms: setting(), at: setting(), timeout_ms: setting(), step_timeout_ms: setting() }).shape,
-  ...z.object({ concurrency: setting(), max_iterations: setting() }).shape,
+  ms: amount(),
+  at: setting(),
+  timeout_ms: amount(),
+  step_timeout_ms: amount(),
+  concurrency: amount(),
+  max_iterations: amount(),
   retry: z
     .object({
       max_attempts: z.number().optional(),
       backoff: setting(),
-      initial_ms: setting(),
-      max_ms: setting(),
+      initial_ms: amount(),
+      max_ms: amount(),
     })
     .optional(),
   body: z.unknown().optional(),
@@ -45,6 +49,11 @@ type Step = z.infer<typeof Step>;
 
 function setting() {
   return z.union([z.string(), z.number()]).optional();
+}
+
+function amount() {
+  const remedy = "give a number or a template";
+  return z.union([z.number(), z.string().includes("${", remedy)], remedy).optional();
 }
 
 /** Draws a JSON definition, given as parsed. */

@@ -37,7 +37,10 @@ export function generate(random) {
     const length = 1 + Math.floor(random() * (at.depth === 0 ? 5 : 2));
     return `{\n${Array.from({ length }, () => statement(inner)).join("\n")}\n}`;
   };
-  const loopBody = (at) => block(jumping(at, "break", "continue"));
+  const loopBody = (at) => {
+    const inner = jumping(at, "break", "continue");
+    return `{ ${block(inner)} if (${test()}) ${pick([...inner.jumps, "continue"])}; await ${step(at)}; }`;
+  };
   const branch = (at) => pick([step, step, (a) => `(async () => ${block(sealed(a))})()`, chain])(at);
   const chain = (at) => `${step(at)}.then(() => ${step(at)}).then(async () => ${block(sealed(at))})`;
 
