@@ -1,5 +1,6 @@
 import { createEngine } from "stepwell";
 import { expect, onTestFinished, vi } from "vitest";
+import { systemClock } from "../../src/engine/runtime.ts";
 
 /** An engine that closes with the test. Unless `onError` is given, a reported error fails the test. */
 export async function openEngine(options) {
@@ -43,4 +44,38 @@ export function latch() {
     open = resolve;
   });
   return { opened, open };
+}
+
+/** Real time that can also skip ahead. Unlike virtual time, it works with a store on another thread or machine. */
+export function skippingClock(startAt = Date.now()) {
+  let offsetMs = startAt - Date.now();
+  const timers = new Set<{ arm(): void }>();
+  const now = () => Date.now() + offsetMs;
+  return {
+    ...systemClock,
+    now,
+    after(ms, callback) {
+      const at = now() + ms;
+      let stop = () => {};
+      const timer = {
+        arm() {
+          stop();
+          stop = systemClock.after(at - now(), () => timers.delete(timer) && callback());
+        },
+      };
+      timers.add(timer);
+      timer.arm();
+      return () => {
+        timers.delete(timer);
+        stop();
+      };
+    },
+    skip(ms) {
+      offsetMs += ms;
+      for (const timer of timers) timer.arm();
+    },
+    skipTo(time) {
+      this.skip(Math.max(0, new Date(time).getTime() - now()));
+    },
+  };
 }
