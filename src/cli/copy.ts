@@ -1,0 +1,26 @@
+import { copyToPostgres } from "../store/copy.ts";
+import { isPostgresUrl } from "../store/open.ts";
+import { invalid } from "../values/check.ts";
+import { existingDb } from "./open.ts";
+import type { SharedOptions } from "./options.ts";
+import { note, print, printResult } from "./output.ts";
+import { plural } from "./text.ts";
+
+const PROGRESS_MS = 2000;
+
+export async function copy(options: SharedOptions & { to: string }): Promise<void> {
+  const path = existingDb(options);
+  if (isPostgresUrl(path))
+    throw invalid("The store is already on Postgres. Name the SQLite file to copy with --db.");
+  if (!isPostgresUrl(options.to))
+    throw invalid("--to is not a Postgres URL. Give postgres://user:password@host:5432/database.");
+  let notedAt = Date.now();
+  const copied = await copyToPostgres(path, options.to, (rows, totalRows) => {
+    if (Date.now() - notedAt < PROGRESS_MS) return;
+    notedAt = Date.now();
+    note(`${rows} of ${totalRows} rows`);
+  });
+  printResult(options, copied, () =>
+    print(`Moved ${plural(copied.runs, "run")} to ${copied.to}. Set db or STEPWELL_DB to it.`),
+  );
+}
