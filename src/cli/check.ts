@@ -5,6 +5,8 @@ import { type CheckReport, checkRuns, type Finding } from "../engine/api/check.t
 import { Core } from "../engine/core.ts";
 import { settingsOf } from "../engine/settings.ts";
 import type { Workflow } from "../engine/workflow.ts";
+import { encrypted, keysInEnvironment } from "../store/encryption/encrypted.ts";
+import { KEYRING } from "../store/encryption/keyring.ts";
 import { openStore } from "../store/open.ts";
 import { messageOf } from "../values/errors.ts";
 import { EXIT } from "./exit.ts";
@@ -47,8 +49,13 @@ async function replay(db: string, workflows: Workflow[]): Promise<CheckReport> {
     ? new LiveRegion(process.stderr, () => (progress ? [bar(...progress)] : []))
     : undefined;
   try {
+    // Given keys, a plain store would be encrypted from now on.
+    const keys = (await store.get([KEYRING]))[0] ? keysInEnvironment() : [];
     // Never started, so it announces itself to nobody, claims nothing and fires no timer.
-    const core = new Core(store, settingsOf({ workflows, onError: reportTrouble }));
+    const core = new Core(
+      await encrypted(store, keys, false),
+      settingsOf({ workflows, onError: reportTrouble }),
+    );
     return await checkRuns(core, (...counts) => {
       progress = counts;
     });

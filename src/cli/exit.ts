@@ -1,6 +1,5 @@
 // How a command ends. An action throws, or sets `process.exitCode` and returns.
 import { inspect } from "node:util";
-import { CommanderError } from "commander";
 import { StepwellError } from "../values/errors.ts";
 import { drained, note } from "./output.ts";
 
@@ -15,8 +14,6 @@ export async function exit(code = process.exitCode): Promise<never> {
 }
 
 export function fail(error: unknown): Promise<never> {
-  // Commander has printed its own message, or the help that was asked for.
-  if (error instanceof CommanderError) return exit(error.exitCode === 0 ? EXIT.ok : EXIT.refused);
   if (error instanceof StepwellError) {
     note(`error: ${error.message} [${error.code}]`, "red");
     return exit(FAULTS.includes(error.code) ? EXIT.failed : EXIT.refused);

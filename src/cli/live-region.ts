@@ -65,7 +65,8 @@ export class LiveRegion {
 
   private replace(lines: string[]): void {
     if (lines.join("\n") === this.shown.join("\n")) return;
-    const erase = this.shown.length > 0 ? `\r\x1b[${this.shown.length}A\x1b[J` : "";
+    // Line by line, since terminals move a screen that is cleared whole into their scrollback.
+    const erase = "\r\x1b[A\x1b[2K".repeat(this.shown.length);
     // With wrapping off, the terminal clips long lines, so each takes one row.
     this.write(`${erase}\x1b[?7l${lines.map((line) => `${line}\n`).join("")}\x1b[?7h`);
     this.shown = lines;

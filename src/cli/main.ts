@@ -3,7 +3,6 @@
 import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Command } from "commander";
-import { exit, fail } from "./exit.ts";
 import { addSharedOptions } from "./options.ts";
 import { printable } from "./text.ts";
 
@@ -13,7 +12,8 @@ const program = new Command("stepwell")
   .description(description)
   .version(version)
   .enablePositionalOptions()
-  .exitOverride()
+  // A mistake on the line is a refusal. Its code is written out so that help loads nothing more.
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .configureHelp({ sortSubcommands: true })
   .configureOutput({ outputError: (message, write) => write(printable(message)) });
 
@@ -24,4 +24,7 @@ for (const { default: add } of await Promise.all(files.map((name) => import(`${f
 addSharedOptions(program);
 
 // A command is over when its action is, whatever the user's code has left open.
-program.parseAsync().then(() => exit(), fail);
+program.parseAsync().then(
+  async () => (await import("./exit.ts")).exit(),
+  async (error) => (await import("./exit.ts")).fail(error),
+);

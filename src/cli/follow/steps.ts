@@ -37,6 +37,7 @@ function stepAfter(event: RunEvent, before: Step | undefined): Omit<Step, "label
     case "sleep.started":
       return { state: "sleeping", detail: `for ${between(at, until)}`, until };
     case "wait.started": {
+      if (event.request) return { state: "waiting", detail: "for a person to answer in the dashboard" };
       const awaits = { event: event.event as string, key: event.key as string | undefined };
       return { state: "waiting", detail: `for the event ${quote(awaits.event)}`, awaits };
     }

@@ -33,11 +33,7 @@ export class Interrupts {
   /** Lets bodies that were aborted finish their `finally` blocks. */
   async windDown(): Promise<void> {
     const giveUpAt = Date.now() + WIND_DOWN_MS;
-    while (
-      this.firstAt !== undefined &&
-      this.engine.core.lingering.of(this.target?.runId ?? "") &&
-      Date.now() < giveUpAt
-    )
+    while (this.firstAt !== undefined && !this.engine.core.lingering.idle && Date.now() < giveUpAt)
       await sleep(10);
   }
 
