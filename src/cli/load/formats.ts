@@ -11,22 +11,24 @@ export interface Format {
   load(path: string): Promise<Map<string, Workflow>>;
 }
 
-/** The workflow that one export of a module stands for, if any. */
-function workflowOf(value: unknown): Workflow | undefined {
-  return isWorkflow(value) ? value : undefined;
-}
-
 const code: Format = {
   name: /\.([cm]?[jt]s|[jt]sx)$/,
-  mark: /\bdefineWorkflow\b/,
+  mark: /\b(defineWorkflow|fromEntrypoint|WorkflowEntrypoint|WorkflowStep)\b/,
   async load(path) {
     const { importFile } = await import("./modules.ts");
-    const found = new Map<string, Workflow>();
-    for (const [name, value] of Object.entries(await importFile(path))) {
-      const workflow = workflowOf(value);
-      if (workflow) found.set(name, workflow);
-    }
-    return found;
+    const { loadModule } = await import("./cloudflare.ts");
+    const { exports, entrypoints } = await loadModule(path, importFile);
+    const own = Object.entries(exports).filter((entry): entry is [string, Workflow] => isWorkflow(entry[1]));
+    return new Map([...own, ...entrypoints]);
+  },
+};
+
+const wrangler: Format = {
+  name: /(^|[\\/])wrangler\.(jsonc?|toml)$/,
+  mark: /\bworkflows?\b/,
+  async load(path) {
+    const { importFile } = await import("./modules.ts");
+    return (await import("./cloudflare.ts")).loadProject(path, importFile);
   },
 };
 
@@ -39,4 +41,4 @@ const definition: Format = {
   },
 };
 
-export const FORMATS: Format[] = [code, definition];
+export const FORMATS: Format[] = [code, wrangler, definition];
