@@ -48,6 +48,18 @@ export class Pacer {
     }
   }
 
+  /** Lets time pass, at this pace, until `work` settles. */
+  async finish<T>(work: Promise<T>): Promise<T> {
+    let done = false;
+    const stop = () => {
+      done = true;
+    };
+    work.then(stop, stop);
+    for (await this.rest(() => done); !done; await this.rest(() => done))
+      await this.clock.advance((this.clock.nextAt ?? this.clock.now()) - this.clock.now());
+    return work;
+  }
+
   private running() {
     const { bodies } = this.stage;
     for (const attempt of bodies) if (attempt.over) bodies.delete(attempt);

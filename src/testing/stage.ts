@@ -6,6 +6,7 @@ import type { Host, Workflow } from "../engine/workflow.ts";
 import { encode } from "../values/codec.ts";
 import { forAttempt, type Mock, type MockContext, Mocks, play, TIMES_OUT } from "./mocks.ts";
 import { RealWork } from "./real-work.ts";
+import type { ReplayCheck } from "./replay-check.ts";
 import { TaskWorker } from "./tasks.ts";
 
 export interface MockOptions {
@@ -28,8 +29,10 @@ export class Stage {
   readonly realWork: RealWork;
   /** Rises whenever the code asks for something or a body begins. */
   activity = 0;
+  private readonly check?: ReplayCheck;
 
-  constructor({ steps, children }: MockOptions) {
+  constructor({ steps, children }: MockOptions, check?: ReplayCheck) {
+    this.check = check;
     this.steps = new Mocks("steps", steps);
     this.children = new Mocks("children", children);
     this.tasks = new TaskWorker(this.steps);
@@ -79,14 +82,19 @@ export class Stage {
       },
       submit: (command, args, done) => {
         if (command === "scheduleTask") this.tasks.serve(host, args as never);
+        this.check?.submitted(host.state, command, args);
         host.submit(command, args, done);
       },
-      runStep: (plan, fresh) => host.runStep(this.staged(plan), fresh),
+      runStep: (plan, fresh) => {
+        const staged = this.staged(plan);
+        this.check?.planned(host.state, staged);
+        host.runStep(staged, fresh);
+      },
     };
   }
 
   private staged(plan: StepPlan): StepPlan {
-    const { step, retries, timeout } = plan;
+    const { step, retries, timeout, reserveUsd } = plan;
     const body = (attempt: Attempt) => {
       this.activity++;
       const found = this.steps.findFor(step);
@@ -99,6 +107,6 @@ export class Stage {
         attempt,
       );
     };
-    return { step, retries, timeout, abandoned: () => plan.abandoned?.() ?? false, body };
+    return { step, retries, timeout, reserveUsd, abandoned: () => plan.abandoned?.() ?? false, body };
   }
 }

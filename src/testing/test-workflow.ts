@@ -10,6 +10,7 @@ import { type Duration, dueAt, toDue, toMs, toTime } from "../values/duration.ts
 import { quote, StepwellError } from "../values/errors.ts";
 import type { Run, RunDetail, RunEvent } from "../values/run.ts";
 import { Pacer } from "./pacer.ts";
+import { ReplayCheck } from "./replay-check.ts";
 import { type MockOptions, Stage } from "./stage.ts";
 import { VirtualClock } from "./virtual-clock.ts";
 
@@ -36,6 +37,8 @@ export interface TestOptions<Input = unknown> extends MockOptions, Pick<StartSet
   now?: Date | number;
   /** Stop after this much virtual time, and give the run as it stands. */
   runFor?: Duration;
+  /** Afterwards, crash and replay the run and its children at every position. Steps' bodies run again. */
+  checkReplay?: boolean;
 }
 
 export interface TestResult<Output = unknown> extends RunDetail<Output> {
@@ -50,7 +53,17 @@ export interface TestResult<Output = unknown> extends RunDetail<Output> {
   unusedMocks: string[];
 }
 
-const OPTIONS = ["input", "timeout", "steps", "children", "events", "workflows", "now", "runFor"];
+const OPTIONS = [
+  "input",
+  "timeout",
+  "steps",
+  "children",
+  "events",
+  "workflows",
+  "now",
+  "runFor",
+  "checkReplay",
+];
 /** Stops of the clock before a run counts as endless. */
 export const MAX_STOPS = 100_000;
 /** Timers further off than this are the engine's way to say "never". */
@@ -70,7 +83,8 @@ export async function testWorkflow<Input, Output>(
   const endAt = runFor === undefined ? Infinity : began + toMs(runFor, "runFor");
   const clock = new VirtualClock(began);
   const troubles: unknown[] = [];
-  const stage = new Stage(options);
+  const check = options.checkReplay ? new ReplayCheck() : undefined;
+  const stage = new Stage(options, check);
   let engine: Engine | undefined;
   try {
     engine = await createEngine({
@@ -107,7 +121,10 @@ export async function testWorkflow<Input, Output>(
       if (stops >= MAX_STOPS) throw endless(workflow);
       await clock.advance(waitMs);
     }
-    return (await resultOf(engine, runId, stage, clock.now() - began)) as TestResult<Output>;
+    const result = await resultOf(engine, runId, stage, clock.now() - began);
+    for (const run of [result.run, ...result.children])
+      await check?.verify(engine.core, run.runId, (work) => pacer.finish(work));
+    return result as TestResult<Output>;
   } finally {
     stage.realWork.close();
     if (engine) await clock.finish(engine.close({ grace: 0 }));

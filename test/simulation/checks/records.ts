@@ -1,0 +1,66 @@
+// Records, listing rows and snapshots say exactly what the journals say, and nothing is left over.
+import { isDeepStrictEqual as same } from "node:util";
+import { snapshotState, snapshotText } from "../../../src/kernel/journal-text.ts";
+import { operationRecord, runRecords } from "../../../src/kernel/records.ts";
+import { standingOf } from "../../../src/kernel/state.ts";
+import type { Checker } from "../disk.ts";
+import type { World } from "../world.ts";
+
+/** These outlive runs, or go in their own time. */
+const LASTING = /^(key|event|parked|reply|ticket|stream|node|workflow.*|schedule:.*)$/;
+
+const idOf = ({ space, key }) => `${space} ${key}`;
+const plain = (state) => JSON.parse(snapshotText(state));
+
+export function checkRecords(world: World): Checker {
+  const { tables, db } = world.disk;
+  const rowOf = db.prepare("select standing, owner from runs where run_id = ?");
+  const mirrored = new Map();
+  return {
+    written(write, run) {
+      if (!write.run?.text) return;
+      const { state, id } = run;
+      const ofOperations = state.ops.values().flatMap((op) => operationRecord(state, op) ?? []);
+      const expected = [...runRecords(state), ...ofOperations];
+      for (const [index, found] of tables.get(expected).entries()) {
+        const { value, dueAt = null } = expected[index];
+        // Taking a record puts its due time off.
+        if (found?.value !== value || (found.dueAt !== dueAt && !(dueAt <= world.clock.now())))
+          world.fail("records", `${idOf(expected[index])} is ${JSON.stringify(found)}.`, id);
+      }
+      const gone = (mirrored.get(id) ?? []).filter((old) => !expected.some((now) => idOf(now) === idOf(old)));
+      for (const found of tables.get(gone))
+        if (found) world.fail("records", `${idOf(found)} has leaked.`, id);
+      mirrored.set(id, expected);
+      if (!same({ ...rowOf.get(id) }, { standing: standingOf(state), owner: state.owner ?? null }))
+        world.fail("records", `Its listing row is ${JSON.stringify(rowOf.get(id))}.`, id);
+
+      const { snapshot } = write.run;
+      if (!snapshot) return;
+      world.saw("snapshot");
+      const restored = snapshotState(snapshot.text);
+      const counts = ({ ops }) => [ops.running, ops.waiting, ops.racing, ops.soonest()?.id];
+      if (
+        snapshot.seq !== state.seq ||
+        !same([plain(restored), counts(restored)], [plain(state), counts(state)])
+      )
+        world.fail("snapshots", `The snapshot at ${snapshot.seq} is not the fold of the journal.`, id);
+    },
+
+    end() {
+      const left = db.prepare("select space, key, value from records").all();
+      for (const record of left.filter(({ space }) => !LASTING.test(space)))
+        world.fail("records", `${idOf(record)} is left after every run has ended: ${record.value}`);
+      for (const { engine, maxSteps, crashed } of world.nodes) {
+        const { working, residents, permits } = engine.core;
+        const held = [working, residents.active().length, maxSteps - permits.free];
+        if (!crashed && held.some(Boolean))
+          world.fail(
+            "memory",
+            `An idle node counts [working, residents, permits] = ${held}.`,
+            residents.active()[0]?.state.id,
+          );
+      }
+    },
+  };
+}
