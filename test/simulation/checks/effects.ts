@@ -47,8 +47,7 @@ export function checkEffects(world: World): Checker {
         (event) => event.op === op && /completed|failed|retrying|lost|cancelled/.test(event.kind),
       );
       if (ended?.kind === "step.completed") fail("effects", "ran again after it had finished");
-      const knownToFail =
-        other.done && ended?.error && !/step_timeout|outcome_unknown/.test(ended.error.code);
+      const knownToFail = other.done && ended?.error && !ended.error.message.includes(`"${start.name}"`);
       if (stable && statement.config?.effect && !knownToFail)
         fail("at most once", "ran again though its outcome is unknown");
       const movedOn =
