@@ -74,9 +74,7 @@ describe("code past what can be followed", () => {
   });
 
   test("a very deep constant", async () => {
-    const graph = await draw(
-      native('await wf.do("a", f)', `export const table = ${"[".repeat(3000)}${"]".repeat(3000)};`),
-    );
+    const graph = await draw(native('await wf.do("a", f)', `export const sum = 1${" + 1".repeat(9000)};`));
     expect(stepNames(graph)).toEqual(["a"]);
   });
 
