@@ -164,6 +164,9 @@ export interface Store {
   /** The same calls inside a transaction of the caller's, which only the caller commits. Not every store has it. */
   within?(transaction: unknown): Statements;
 
+  /** For health checks: what in the database is slowing the engine, each as a sentence with its remedy. */
+  warnings?(): Promise<string[]>;
+
   /** Beats off the main thread until `close`. Resolves after the first beat. */
   keepAlive(heartbeat: Heartbeat): Promise<void>;
   /** A hint that another process has committed. Heartbeats need not count. */
