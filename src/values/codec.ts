@@ -48,6 +48,7 @@ class Survey {
       if (type !== null) return true;
     }
     for (const key in value) {
+      this.bytes += key.length;
       if (!this.visit((value as Record<string, unknown>)[key], depth)) return this.leave(key);
     }
     return true;
@@ -70,6 +71,16 @@ function unstorable(what: string, why: string): StepwellError {
   return new StepwellError("value_not_storable", `${what} cannot be stored: ${why}`);
 }
 
+function isPlain(value: unknown): value is object {
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+/** The same view on a buffer that holds nothing else. */
+function trimmed(view: ArrayBufferView): ArrayBufferView {
+  const View = view.constructor as new (buffer: ArrayBufferLike) => ArrayBufferView;
+  return new View(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
+}
+
 function encodeRich(value: unknown, what: string, classes?: readonly ErrorClass[]): Payload {
   try {
     return (
@@ -78,6 +89,10 @@ function encodeRich(value: unknown, what: string, classes?: readonly ErrorClass[
         Error: (item) => item instanceof Error && takeApart(item, classes),
         // A Buffer is a view on a shared pool, whose other bytes must not be stored with it.
         Buffer: (item) => globalThis.Buffer?.isBuffer(item) && [item.toString("base64")],
+        View: (item) =>
+          ArrayBuffer.isView(item) && item.byteLength < item.buffer.byteLength && [trimmed(item)],
+        // devalue refuses this key, which any parsed JSON may hold.
+        Entries: (item) => isPlain(item) && Object.hasOwn(item, "__proto__") && Object.entries(item),
       })
     );
   } catch (error) {
@@ -85,7 +100,7 @@ function encodeRich(value: unknown, what: string, classes?: readonly ErrorClass[
     const found = error.value;
     const kind =
       typeof found === "object" ? `an instance of ${found?.constructor?.name}` : `a ${typeof found}`;
-    const why = Object.getPrototypeOf(found) === Object.prototype ? `refused (${error.message})` : kind;
+    const why = isPlain(found) ? `refused (${error.message})` : kind;
     throw unstorable(what, `value${error.path} is ${why}. Use plain data, Date, Map, Set, BigInt or bytes.`);
   }
 }
@@ -98,7 +113,12 @@ export function byteLength(text: string): number {
 export function encode(value: unknown, what: string, classes?: readonly ErrorClass[]): Payload {
   if (value === undefined) return "";
   const survey = new Survey();
-  const fits = survey.visit(value, 0);
+  let fits: boolean;
+  try {
+    fits = survey.visit(value, 0);
+  } catch (error) {
+    throw unstorable(what, messageOf(error));
+  }
   if (survey.bytes > MAX_VALUE_BYTES) throw tooLarge(what, `at least ${survey.bytes}`);
   if (!fits) {
     const path = survey.path.slice(0, 8).map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`));
@@ -120,6 +140,8 @@ export function decode(payload: Payload | undefined, classes?: readonly ErrorCla
   if (payload[0] !== RICH) return JSON.parse(payload);
   return parse(payload.slice(1), {
     Error: (parts: ErrorParts) => putTogether(parts, classes),
+    View: ([view]: [ArrayBufferView]) => view,
+    Entries: Object.fromEntries,
     Buffer: ([base64]: [string]) =>
       globalThis.Buffer?.from(base64, "base64") ??
       Uint8Array.from(atob(base64), (char) => char.charCodeAt(0)),
