@@ -48,7 +48,12 @@ export function catchUp(draft: Draft, { position, idle }: { position: number; id
   if (state.wokenSeq > position) return;
   if (state.ops.racing > 0 && !state.caughtUp) {
     draft.emit({ kind: "run.caught_up" });
-    for (const op of state.ops.values()) if (op.wait?.mode === "racing") serveWaits(draft, op.wait);
+    const racing = state.ops.values().flatMap(({ wait }) => (wait?.mode === "racing" ? wait : []));
+    // The signal that was sent first wins a race, as it would have if the waits had been open then.
+    const events = new Set(racing.map(({ event }) => event));
+    const first = state.buffer.find(({ event }) => events.has(event));
+    for (const wait of racing) if (wait.event === first?.event) serveWaits(draft, wait);
+    for (const wait of racing) if (wait.event !== first?.event) serveWaits(draft, wait);
   }
   if (idle && state.wokenSeq <= position && state.awakeSince !== undefined) draft.emit({ kind: "run.idle" });
 }
