@@ -175,10 +175,20 @@ async function inBatches<Item, Result>(
 
 export async function startMany(core: Core, project: string, list: readonly AnyStart[]): Promise<Run[]> {
   if (!Array.isArray(list)) throw invalid(`startMany was given ${quote(list)}. Give an array of starts.`);
+  const workflowOfKey = new Map<string, string>();
   const starts = await inBatches([...list.entries()], async ([index, options]) => {
     try {
       const start = await planStart(core, project, options);
-      if (start.key !== undefined) await runOfKey(core, start);
+      if (start.key === undefined) return start;
+      const other = workflowOfKey.get(start.key) ?? start.workflow;
+      if (other !== start.workflow) {
+        throw new StepwellError(
+          "key_in_use",
+          `The key ${quote(start.key)} is given to both ${other} and ${start.workflow}. Give each a key of its own.`,
+        );
+      }
+      workflowOfKey.set(start.key, other);
+      await runOfKey(core, start);
       return start;
     } catch (error) {
       if (error instanceof StepwellError)
