@@ -49,6 +49,8 @@ export class Core {
   /** Runs that this node owns and that are not idle. */
   working = 0;
   closing = false;
+  /** The grace is over. Until then, the steps that are finishing may still use the engine. */
+  private refusing = false;
   private closed?: Promise<void>;
 
   constructor(store: Store, settings: Settings) {
@@ -85,7 +87,7 @@ export class Core {
   }
 
   checkOpen(): void {
-    if (this.closing) throw engineClosed();
+    if (this.refusing) throw engineClosed();
   }
 
   drives(state: RunState): boolean {
@@ -127,6 +129,7 @@ export class Core {
     for (const resident of owned()) resident.host?.poke();
     await Promise.allSettled(this.onClose.map((stop) => stop()));
     await this.until(graceMs, () => owned().length === 0);
+    this.refusing = true;
     for (const resident of owned()) resident.release();
     const isDone = () =>
       this.committer.idle && this.chores.idle && !this.residents.active().some(({ busy }) => busy);
