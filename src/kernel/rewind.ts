@@ -60,7 +60,10 @@ const scopeOf = ({ opened }: Recorded) => opened.op.slice(0, opened.op.lastIndex
 function named(ops: Recorded[], from: string, runId: string): Recorded {
   const found =
     ops.find(({ opened }) => opened.op === from) ??
-    ops.find(({ opened }) => opened.name === from || opened.op.endsWith(`:${from}`));
+    ops.find(
+      ({ opened }) =>
+        opened.name === from || opened.name + opened.op.slice(opened.op.lastIndexOf("#")) === from,
+    );
   if (found) return found;
   const names = [...new Set(ops.map(({ opened }) => quote(opened.name)))].slice(0, 20).join(", ");
   throw new StepwellError(
