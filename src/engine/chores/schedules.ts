@@ -1,11 +1,12 @@
 // Cron schedules. A schedule is a record that falls due at its next tick, and a tick's run has the tick
 // as its idempotency key, so it starts once however many nodes see it.
 import type { Cron } from "croner";
+import { isUnavailable } from "../../store/errors.ts";
 import type { StoredRecord } from "../../store/store.ts";
 import { DEFAULT_PROJECT } from "../../values/defaults.ts";
 import { digest } from "../../values/digest.ts";
-import { messageOf, quote, StepwellError } from "../../values/errors.ts";
-import { startRun } from "../api/start.ts";
+import { hasCode, messageOf, quote, StepwellError } from "../../values/errors.ts";
+import { commitStart, planStart } from "../api/start.ts";
 import type { Core } from "../core.ts";
 import type { Workflow } from "../workflow.ts";
 
@@ -37,16 +38,18 @@ const ON_TIME_MS = 60_000;
 const MAX_TICKS_AT_ONCE = 100;
 const LEASE_MS = 2000;
 
-async function cronOf(workflow: string, { name, cron, timezone = "UTC" }: Schedule): Promise<Cron> {
+/** Checks all of a schedule that can be checked before a tick. */
+async function cronOf(workflow: Workflow, { name, cron, timezone = "UTC", input }: Schedule): Promise<Cron> {
   const { Cron } = await import("croner");
   try {
     // Croner would read a pattern with a colon in it as one date.
     if (cron.includes(":")) throw new Error("a cron expression has five fields, or six with seconds first");
     const parsed = new Cron(cron, { timezone });
     if (!parsed.nextRun()) throw new Error("it never comes due");
+    if (typeof input !== "function") await workflow.terms(input, DEFAULT_PROJECT);
     return parsed;
   } catch (cause) {
-    const message = `Schedule ${quote(name)} of ${workflow} (${quote(cron)}, ${quote(timezone)}) is not valid: ${messageOf(cause)}`;
+    const message = `Schedule ${quote(name)} of ${workflow.name} (${quote(cron)}, ${quote(timezone)}) is not valid: ${messageOf(cause)}`;
     throw new StepwellError("invalid_schedule", message, { cause });
   }
 }
@@ -71,6 +74,21 @@ function latestTick(cron: Cron, first: number, now: number): number {
   return tick;
 }
 
+/** Gives nothing for a tick whose input cannot be made, so that it holds up no later one. */
+async function planTick(core: Core, workflow: Workflow, { name, input }: Schedule, at: Date) {
+  const tick = at.toISOString();
+  const extras = { key: `schedule:${digest(workflow.name, name)}:${tick}`, labels: { schedule: name, tick } };
+  try {
+    const options = { workflow, input: typeof input === "function" ? input(at) : input };
+    return await planStart(core, DEFAULT_PROJECT, options, extras);
+  } catch (cause) {
+    if (hasCode(cause, "engine_closed") || isUnavailable(cause)) throw cause;
+    const message = `Schedule ${quote(name)} of ${workflow.name} skipped its tick at ${tick}: ${messageOf(cause)}`;
+    core.report(new StepwellError("invalid_schedule", message, { cause }));
+    return undefined;
+  }
+}
+
 async function fire(
   core: Core,
   workflow: Workflow,
@@ -79,7 +97,7 @@ async function fire(
   record: StoredRecord,
 ): Promise<void> {
   const stored = JSON.parse(record.value) as ScheduleRecord;
-  const { name, input, missed = "latest", overlap } = schedule;
+  const { missed = "latest", overlap } = schedule;
   const now = core.clock.now();
   for (let count = 0; stored.nextAt !== null && stored.nextAt <= now && count < MAX_TICKS_AT_ONCE; count++) {
     const tick = missed === "all" ? stored.nextAt : latestTick(cron, stored.nextAt, now);
@@ -88,14 +106,8 @@ async function fire(
     const last =
       overlap === "skip" && stored.lastRunId ? (await core.reader.load(stored.lastRunId)).state : undefined;
     if (last?.seq && !last.end) continue;
-    const key = `schedule:${digest(workflow.name, name)}:${new Date(tick).toISOString()}`;
-    const options = { workflow, input: typeof input === "function" ? input(new Date(tick)) : input };
-    stored.lastRunId = (
-      await startRun(core, DEFAULT_PROJECT, options, {
-        key,
-        labels: { schedule: name, tick: new Date(tick).toISOString() },
-      })
-    ).runId;
+    const start = await planTick(core, workflow, schedule, new Date(tick));
+    if (start) stored.lastRunId = (await commitStart(core, start)).run.runId;
   }
   await save(core, record, stored, record.version);
 }
@@ -121,7 +133,7 @@ async function declare(core: Core, workflow: Workflow): Promise<void> {
   const declared = new Map<string, { schedule: Schedule; cron: Cron }>();
   for (const schedule of workflow.schedules ?? []) {
     const { name: key, timezone = "UTC" } = schedule;
-    const cron = await cronOf(workflow.name, schedule);
+    const cron = await cronOf(workflow, schedule);
     declared.set(key, { schedule, cron });
     const record = records.get(key);
     const stored: ScheduleRecord | undefined = record && JSON.parse(record.value);
