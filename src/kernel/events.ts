@@ -194,7 +194,7 @@ export interface Rewind {
 export type EventBody =
   | ({ kind: "run.started" } & Start)
   | ({ kind: "run.prepared" } & Terms)
-  | { kind: "run.debounced"; input: Payload; notBefore: number }
+  | ({ kind: "run.debounced"; notBefore: number } & Pick<Start, "input" | "gates" | "deadline">)
   | { kind: "run.due" | "run.woken" | "run.idle" | "run.caught_up" }
   | { kind: "run.admitted"; slot?: string }
   | { kind: "run.claimed"; node: string }

@@ -160,7 +160,8 @@ function changeRun(state: RunState, event: JournalEvent): void {
       disown(state, false);
       break;
     case "run.debounced":
-      state.start = { ...state.start, input: event.input };
+      state.start = { ...state.start, input: event.input, gates: event.gates, deadline: event.deadline };
+      state.deadline = event.deadline;
       state.notBefore = event.notBefore;
       applyTimeout(state);
       break;

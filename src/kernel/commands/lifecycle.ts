@@ -30,11 +30,17 @@ function checkGates(draft: Draft): void {
 }
 
 /** Gives a run that has not begun a later input and a later start. */
-export function debounce(draft: Draft, { input, debounce: rule }: Terms): void {
+export function debounce(draft: Draft, { input, gates, deadline, debounce: rule }: Start): void {
   const { notBefore, createdAt } = draft.state;
   if (!rule || notBefore === undefined) throw stale();
   const latest = createdAt + (rule.maxDelayMs ?? Infinity);
-  draft.emit({ kind: "run.debounced", input, notBefore: Math.min(draft.now + rule.delayMs, latest) });
+  draft.emit({
+    kind: "run.debounced",
+    input,
+    gates,
+    deadline,
+    notBefore: Math.min(draft.now + rule.delayMs, latest),
+  });
 }
 
 /** Lets the run through its next gate, into place number `index`, whose record must still have version `expect`. */
