@@ -114,7 +114,8 @@ export function nextDueAt(state: RunState): number | undefined {
   if (state.end) return undefined;
   const dueAt = Math.min(
     state.ops.soonest()?.dueAt ?? Infinity,
-    state.deadline ?? Infinity,
+    // A rollback that is cut short would leave effects half undone.
+    (state.unwinding ? undefined : state.deadline) ?? Infinity,
     state.notBefore ?? Infinity,
   );
   return dueAt === Infinity ? undefined : dueAt;

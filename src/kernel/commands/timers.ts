@@ -32,7 +32,7 @@ function fire(draft: Draft, op: Operation): void {
 export function tick(draft: Draft): void {
   const { state } = draft;
   for (let dueAt = nextDueAt(state); dueAt !== undefined && dueAt <= draft.now; dueAt = nextDueAt(state)) {
-    if (dueAt === state.deadline) {
+    if (dueAt === state.deadline && !state.unwinding) {
       const message = `The run passed its deadline (run_timeout) at ${new Date(dueAt).toISOString()}.`;
       endRun(draft, {
         status: "timed_out",
