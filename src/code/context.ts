@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { isWorkflow } from "../engine/catalog.ts";
 import type { Workflow } from "../engine/workflow.ts";
-import { checkFunction, checkInteger, checkKeys, checkName, invalid } from "../values/check.ts";
+import { checkFlag, checkFunction, checkInteger, checkKeys, checkName, invalid } from "../values/check.ts";
 import { encode } from "../values/codec.ts";
 import { type Due, type Duration, toDue, toMs, toTime } from "../values/duration.ts";
 import { quote } from "../values/errors.ts";
@@ -148,6 +148,7 @@ export class Context implements Wf<unknown> {
     const of = `child ${quote(checkName(name, "A child's name"))}`;
     checkKeys(options, `The options of ${of}`, ["detached", "timeout", "priority", "version"]);
     const { detached, priority } = options;
+    checkFlag(detached, `detached of ${of}`);
     if (priority !== undefined) checkInteger(priority, `priority of ${of}`, -MAX_PRIORITY, MAX_PRIORITY);
     const given = isWorkflow(workflow) ? workflow : undefined;
     const known = given && remember(given);

@@ -1,7 +1,15 @@
 // Turns a workflow's limits into the terms of one run.
 import type { Schedule } from "../engine/chores/schedules.ts";
 import type { Gate, Terms } from "../kernel/events.ts";
-import { checkChoice, checkFunction, checkInteger, checkKeys, checkName, invalid } from "../values/check.ts";
+import {
+  checkChoice,
+  checkFlag,
+  checkFunction,
+  checkInteger,
+  checkKeys,
+  checkName,
+  invalid,
+} from "../values/check.ts";
 import { digest } from "../values/digest.ts";
 import { type Duration, toMs } from "../values/duration.ts";
 import { quote } from "../values/errors.ts";
@@ -68,7 +76,10 @@ export function flowControl<Input>(
 
   const rules: Concurrency<Input>[] =
     typeof concurrency === "number" ? [{ limit: concurrency }] : [concurrency].flat();
-  for (const rule of rules) checkKeys(rule, `concurrency of ${name}`, ["limit", "key", "hold"]);
+  for (const rule of rules) {
+    checkKeys(rule, `concurrency of ${name}`, ["limit", "key", "hold"]);
+    checkFlag(rule.hold, `concurrency.hold of ${name}`);
+  }
   if (rules.some(({ hold }) => hold)) fixed.holdSlots = true;
   // Keys come first, so a busy key has no more runs in the workflow's line than its own limit, and starves nobody.
   const gates = [rules.filter(({ key }) => key), rules.filter(({ key }) => !key)].flatMap((group) =>

@@ -1,6 +1,6 @@
-import { checkChoice, checkInteger } from "../values/check.ts";
+import { checkChoice, checkFunction, checkInteger, invalid } from "../values/check.ts";
 import { type Duration, toMs } from "../values/duration.ts";
-import { messageOf } from "../values/errors.ts";
+import { messageOf, quote } from "../values/errors.ts";
 import { type Retention, windowsOf } from "./chores/retention.ts";
 import { checkPrices, type PriceOverrides } from "./prices.ts";
 import { type Clock, pooledRandomHex, type RandomHex, systemClock } from "./runtime.ts";
@@ -48,8 +48,11 @@ export const NODE_OPTIONS = [
 export type Settings = ReturnType<typeof settingsOf>;
 
 export function settingsOf(options: NodeOptions) {
+  const workflows = options.workflows ?? [];
+  if (!Array.isArray(workflows as unknown)) throw invalid(`workflows is ${quote(workflows)}. Give a list.`);
+  if (options.onError !== undefined) checkFunction(options.onError, "onError");
   return {
-    workflows: options.workflows ?? [],
+    workflows,
     drivesAll: checkChoice(options.drive ?? "all", "drive", ["all", "started"]) === "all",
     maxConcurrentSteps: checkInteger(options.maxConcurrentSteps ?? 1000, "maxConcurrentSteps", 1, 1_000_000),
     maxCachedRuns: checkInteger(options.maxCachedRuns ?? 1000, "maxCachedRuns", 0, 10_000_000),

@@ -27,6 +27,12 @@ export function checkChoice<T extends string>(value: unknown, what: string, choi
   throw invalid(`${what} is ${quote(value)}. Give one of: ${choices.join(", ")}.`);
 }
 
+/** For an option that may be left out. */
+export function checkFlag(value: unknown, what: string): void {
+  if (value !== undefined && typeof value !== "boolean")
+    throw invalid(`${what} is ${quote(value)}. Give true or false.`);
+}
+
 export function checkFunction(value: unknown, what: string): void {
   if (typeof value !== "function") throw invalid(`${what} is ${quote(value)}. Give a function.`);
 }

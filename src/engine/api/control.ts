@@ -3,11 +3,11 @@ import { isOpened, type Rewind, type Start } from "../../kernel/events.ts";
 import { currentHistory, planRewind, stateAfter } from "../../kernel/rewind.ts";
 import { type RunState, rootOf } from "../../kernel/state.ts";
 import type { RunRow } from "../../store/store.ts";
-import { checkKeys, checkName, invalid } from "../../values/check.ts";
+import { checkFlag, checkKeys, checkName, invalid } from "../../values/check.ts";
 import { dueAt, toDue } from "../../values/duration.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
 import { MAX_NOTE_BYTES } from "../../values/limits.ts";
-import type { Run } from "../../values/run.ts";
+import type { Run, Status } from "../../values/run.ts";
 import type { Core } from "../core.ts";
 import { dispatch } from "../dispatch.ts";
 import { loadRun, runIdOf } from "./lookup.ts";
@@ -25,6 +25,7 @@ export async function cancelRun(
 ): Promise<Run> {
   checkKeys(options, "The cancel's options", ["reason", "rollback"]);
   const { reason = "It was cancelled on request.", rollback } = options;
+  checkFlag(rollback, "rollback");
   if (typeof reason !== "string" || reason.length > MAX_NOTE_BYTES)
     throw invalid(`reason is ${quote(reason)}. Give text of up to 64 KiB.`);
   const runId = await runIdOf(core, project, id);
@@ -137,10 +138,12 @@ export async function forkRun(
 export async function inBulk(
   core: Core,
   project: string,
-  filter: RunFilter,
+  given: RunFilter,
+  defaultStatus: Status,
   command: (runId: string) => Promise<unknown>,
 ): Promise<BulkResult> {
-  checkKeys(filter, "The filter", ["workflow", "status", "phase"]);
+  checkKeys(given, "The filter", ["workflow", "status", "phase"]);
+  const filter = { ...given, status: given.status ?? defaultStatus };
   const runIds = new Set<string>();
   for (let after: RunRow | undefined; ; ) {
     const rows = await listRows(core, project, filter, after, BULK_PAGE);

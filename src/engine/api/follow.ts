@@ -3,7 +3,7 @@ import { runNotFound } from "../../kernel/decide.ts";
 import { SPACES } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
 import type { StreamRecord } from "../../kernel/streams.ts";
-import { invalid } from "../../values/check.ts";
+import { checkKeys, invalid } from "../../values/check.ts";
 import { decode } from "../../values/codec.ts";
 import { quote } from "../../values/errors.ts";
 import { type RunEvent, RunFailedError } from "../../values/run.ts";
@@ -84,7 +84,13 @@ function outputOf(state: RunState): unknown {
   throw new RunFailedError(toRun(state));
 }
 
-export function waitForRun(core: Core, project: string, id: string, options?: Following): Promise<unknown> {
+export async function waitForRun(
+  core: Core,
+  project: string,
+  id: string,
+  options?: Following,
+): Promise<unknown> {
+  if (options !== undefined) checkKeys(options, "The wait's options", ["signal"]);
   return whenEnded(core, project, id, options?.signal, outputOf);
 }
 
@@ -138,6 +144,7 @@ export async function* watchRun(
   id: string,
   options: Following & { after?: number } = {},
 ): AsyncGenerator<RunEvent> {
+  checkKeys(options, "The watch's options", ["after", "signal"]);
   let next = checkAfter(options.after) + 1;
   const runId = await runIdOf(core, project, id);
   for await (const seq of progress(core, project, runId, options.signal)) {
@@ -156,6 +163,7 @@ export async function* streamRun(
   id: string,
   options: Following & { after?: string } = {},
 ): AsyncGenerator<StreamEntry> {
+  checkKeys(options, "The stream's options", ["after", "signal"]);
   let cursor = options.after ?? "";
   if (!/^[\d/]{0,40}$/.test(cursor))
     throw invalid(`after is ${quote(cursor)}. Give the cursor of an earlier entry.`);

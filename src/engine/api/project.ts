@@ -44,13 +44,8 @@ export function projectApi(core: Core, project: string, from: Sender): Project {
     retry: (id, options) => retryRun(core, project, id, options),
     fork: (id, options) => forkRun(core, project, id, options),
     cancelMany: (filter, options) =>
-      inBulk(core, project, { ...filter, status: filter.status ?? "running" }, (id) =>
-        runs.cancel(id, options),
-      ),
-    retryMany: (filter, options) =>
-      inBulk(core, project, { ...filter, status: filter.status ?? "failed" }, (id) =>
-        runs.retry(id, options),
-      ),
+      inBulk(core, project, filter, "running", (id) => runs.cancel(id, options)),
+    retryMany: (filter, options) => inBulk(core, project, filter, "failed", (id) => runs.retry(id, options)),
   };
   return {
     runs,
