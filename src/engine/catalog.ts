@@ -151,6 +151,9 @@ export class Catalog {
         return index === 0 ? [record, { space: WORKFLOW_SPACE, key: workflow.name, value }] : [record];
       }),
     );
-    if (records.length > 0) await this.core.committer.write(records);
+    const { roots, committer } = this.core;
+    // A process that runs only its own runs must not change what an app's callers get.
+    if (roots) await Promise.all(records.map((record) => committer.write([{ ...record, expect: null }])));
+    else if (records.length > 0) await committer.write(records);
   }
 }

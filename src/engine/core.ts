@@ -82,12 +82,17 @@ export class Core {
   /** The node is working once this resolves. */
   async start(): Promise<void> {
     await this.catalog.publish();
-    if (this.catalog.programs.size > 0) await join(this);
+    if (!this.settings.passing) await join(this);
     await this.chores.start();
   }
 
   checkOpen(): void {
     if (this.refusing) throw engineClosed();
+  }
+
+  /** With `drive: "started"`, adds a tree to those that this node drives. */
+  takeOn(rootId: string): void {
+    if (!this.settings.passing) this.roots?.add(rootId);
   }
 
   drives(state: RunState): boolean {
@@ -133,7 +138,7 @@ export class Core {
     for (const resident of owned()) resident.release();
     const isDone = () =>
       this.committer.idle && this.chores.idle && !this.residents.active().some(({ busy }) => busy);
-    if ((await this.until(HAND_BACK_MS, isDone)) && this.catalog.programs.size > 0) {
+    if ((await this.until(HAND_BACK_MS, isDone)) && !this.settings.passing) {
       await atMost(this.clock, HAND_BACK_MS, leave(this)).catch(this.report);
     }
     this.outage.abandoned = true;

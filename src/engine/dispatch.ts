@@ -4,7 +4,7 @@ import type { RecordChange } from "../kernel/records.ts";
 import type { StoredRecord } from "../store/store.ts";
 import { hasCode, StepwellError } from "../values/errors.ts";
 import type { Core } from "./core.ts";
-import type { Entry } from "./resident.ts";
+import type { Entry } from "./entry.ts";
 import { sleep } from "./runtime.ts";
 
 /** Commands for the runs of one node, under its id. */

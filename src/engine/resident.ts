@@ -1,8 +1,8 @@
 // One run in this node's memory: its state, the commands on their way to disk, and its execution if it has one.
-import { type Command, decide, FENCED, runNotFound } from "../kernel/decide.ts";
+import { decide, FENCED, runNotFound } from "../kernel/decide.ts";
 import { Draft } from "../kernel/draft.ts";
 import type { JournalEvent } from "../kernel/events.ts";
-import { type RecordChange, stale } from "../kernel/records.ts";
+import { stale } from "../kernel/records.ts";
 import { mayWork, nextDueAt, RunState } from "../kernel/state.ts";
 import type { Write } from "../store/store.ts";
 import { hasCode, StepwellError } from "../values/errors.ts";
@@ -10,35 +10,8 @@ import type { Writer } from "./committer.ts";
 import type { Core } from "./core.ts";
 import { Fifo } from "./driving/fifo.ts";
 import { RunHost } from "./driving/host.ts";
+import { type Entry, stillStands, withoutCallers, withoutGuarded } from "./entry.ts";
 import { RunWriter } from "./run-writer.ts";
-
-/** A command on its way. It is kept until its commit lands, so that it can be decided again after a conflict. */
-export interface Entry {
-  command: Command;
-  args: unknown;
-  now?: number;
-  /** The execution that sent it, and the claim that it acts under. */
-  host?: RunHost;
-  epoch?: number;
-  /** The run must be in this project. */
-  project?: string;
-  /** Written with the command, unless it is refused. */
-  records?: RecordChange[];
-  /** Written with the command, however it went. */
-  receipt?(entry: Entry): RecordChange[];
-  /** Called in place of deciding, when the run's owner elsewhere writes too often to be raced. */
-  forward?(owner: string): void;
-  /** Sees the state exactly as its commit will leave it. */
-  capture?(state: RunState): void;
-  resolve?(result: never): void;
-  /** Having one marks a caller, who is told of a failed commit. Other commands are tried until they land. */
-  reject?(error: Error): void;
-  /** For a guarded command that is no caller's: a guard failed. */
-  onStale?(): void;
-  result?: unknown;
-  error?: Error;
-  conflicts?: number;
-}
 
 /** An owner that wrote this recently would win most races for the next event number. */
 const HOT_MS = 50;
@@ -259,7 +232,7 @@ export class Resident implements Writer {
     );
     for (const entry of [...(this.inFlight?.entries ?? []), ...this.decided]) entry.reject?.(told);
     const waiting = this.undecided?.takeAll() ?? [];
-    for (const entry of this.withoutCallers(waiting, error)) this.undecided?.push(entry);
+    for (const entry of withoutCallers(waiting, error)) this.undecided?.push(entry);
   }
 
   private showHost(): void {
@@ -274,37 +247,31 @@ export class Resident implements Writer {
     this.react();
   }
 
-  private withoutCallers(entries: Entry[], error: Error): Entry[] {
-    for (const entry of entries) entry.reject?.(error);
-    return entries.filter((entry) => !entry.reject);
-  }
-
   /** The commit did not land: read what is really there, and decide every command again. */
   private rebase(refused: Entry[], error?: Error): void {
-    const { core, committedSeq, mine } = this;
-    let entries = [...(error ? this.withoutCallers(refused, error) : refused), ...this.decided];
-    // A claim that rode on another command is made again with it, if that command still stands.
-    entries = entries.filter((entry) => entry.command !== "claim" || entry.reject);
+    const { core, committedSeq, mine, decided } = this;
+    const kept = error ? withoutCallers(refused, error) : refused;
+    const acting = mine || [...kept, ...decided].some((entry) => entry.host);
     this.draft = undefined;
     this.decided = [];
     if (this.host && this.host.shownSeq > committedSeq) this.dropHost("The run is being replayed.", true);
     this.host?.retract(committedSeq);
-    if (error && entries.length > 0 && this.failures === 0 && !core.outage.abandoned) core.report(error);
+    if (error && kept.length === refused.length && this.failures === 0 && !core.outage.abandoned)
+      core.report(error);
     void this.reload(
       async () => {
         if (error) await core.outage.backOff(this.failures++);
-        await this.learn(committedSeq, mine || entries.some((entry) => entry.host));
+        await this.learn(committedSeq, acting);
       },
       () => {
         // With no event missed, it was a guard that refused the commit.
-        const guardFailed = !error && this.committedSeq === committedSeq;
-        const guarded = (entry: Entry) => guardFailed && refused.includes(entry) && isGuarded(entry);
-        for (const entry of entries.filter(guarded)) (entry.reject ?? entry.onStale)?.(stale());
-        entries = entries.filter((entry) => !guarded(entry));
-        for (const entry of entries) entry.conflicts = (entry.conflicts ?? 0) + 1;
-        // What a dropped execution asked for, its replay asks for again. Only the results of bodies cannot be had twice.
-        return [...entries, ...(this.undecided?.takeAll() ?? [])].filter(
-          (entry) => !entry.host || entry.host === this.host || entry.command === "finishAttempt",
+        const again = [
+          ...(!error && this.committedSeq === committedSeq ? withoutGuarded(kept) : kept),
+          ...decided,
+        ];
+        for (const entry of again) entry.conflicts = (entry.conflicts ?? 0) + 1;
+        return [...again, ...(this.undecided?.takeAll() ?? [])].filter((entry) =>
+          stillStands(entry, this.host),
         );
       },
     );
@@ -341,7 +308,7 @@ export class Resident implements Writer {
     const entries = backlog();
     this.loading = false;
     if (failure) {
-      this.withoutCallers(entries, failure);
+      withoutCallers(entries, failure);
       this.dropHost(failure.message, true);
       this.state = new RunState(this.state.id);
       this.freshAt = undefined;
@@ -354,12 +321,4 @@ export class Resident implements Writer {
     }
     this.announce(failure);
   }
-}
-
-function isGuarded(entry: Entry): boolean {
-  return (
-    entry.command === "admit" ||
-    entry.receipt !== undefined ||
-    !!entry.records?.some(({ expect }) => expect !== undefined)
-  );
 }

@@ -54,6 +54,8 @@ export function settingsOf(options: NodeOptions) {
   return {
     workflows,
     drivesAll: checkChoice(options.drive ?? "all", "drive", ["all", "started"]) === "all",
+    /** It has no code and takes up no work, so it needs no lease, and reading runs writes nothing. */
+    passing: options.drive === "started" && !options.workflows?.length,
     maxConcurrentSteps: checkInteger(options.maxConcurrentSteps ?? 1000, "maxConcurrentSteps", 1, 1_000_000),
     maxCachedRuns: checkInteger(options.maxCachedRuns ?? 1000, "maxCachedRuns", 0, 10_000_000),
     leaseMs: checkInteger(toMs(options.lease ?? "6s", "lease"), "lease, in milliseconds,", 100, 86_400_000),

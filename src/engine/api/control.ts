@@ -83,7 +83,7 @@ export async function retryRun(
   }
   const { history, rewind } = await rewindOf(core, state, options.from, false);
   rewind.state = stateAfter(history, rewind);
-  core.roots?.add(rootOf(state));
+  core.takeOn(rootOf(state));
   await dispatch(core, state.id, "retry", { seq: state.seq, rewind, deadline: deadlineOf(core, options) });
   return toRun(await loadRun(core, project, state.id));
 }
@@ -123,7 +123,7 @@ export async function forkRun(
     fork: { of: state.id, clock: state.start.fork?.clock ?? history[0]?.at ?? state.createdAt },
   };
   const runId = core.ids.run();
-  core.roots?.add(runId);
+  core.takeOn(runId);
   await dispatch(
     core,
     runId,

@@ -50,7 +50,7 @@ export async function startWithin(
       { ...write, records: write.records.map((record) => unshared(record, id)) },
     ]);
     if (!landed) continue;
-    core.roots?.add(id);
+    core.takeOn(id);
     return toRun(draft.state);
   }
 }

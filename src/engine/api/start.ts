@@ -127,7 +127,7 @@ async function create(
   const capture = (state: RunState) => {
     run = toRun(state);
   };
-  core.roots?.add(runId);
+  core.takeOn(runId);
   await dispatch(core, runId, "start", start, { isNew: true, records: recordsFor?.(runId), capture });
   return { run: run as Run, created: true };
 }

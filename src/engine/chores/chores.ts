@@ -107,7 +107,7 @@ export class Chores {
       leaseMs: LEASE_MS,
       handleAll: (records) => addToTotals(core, records),
     });
-    if (programs.size > 0)
+    if (!core.settings.passing)
       lane(
         [MAIL_SPACE],
         () => [`${core.id}/`],

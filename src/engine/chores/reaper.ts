@@ -19,7 +19,7 @@ export class Reaper {
 
   async reap(): Promise<void> {
     const { core } = this;
-    if (this.busy || core.catalog.programs.size === 0 || core.roots?.size === 0) return;
+    if (this.busy || core.roots?.size === 0) return;
     this.busy = true;
     try {
       await Promise.all((await this.findDead()).map(([node, record]) => this.free(node, record)));

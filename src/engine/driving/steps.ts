@@ -87,8 +87,8 @@ export class Steps implements AttemptOwner {
     const { step, retries } = attempt.plan;
     const entry = this.entries.get(step.op);
     if (entry?.attempt === attempt) entry.attempt = undefined;
-    this.running--;
     const record = (result?: AttemptResult) => {
+      this.running--;
       if (result)
         this.host.submit("finishAttempt", { op: step.op, attempt: attempt.number, result, retries });
       this.host.poke();
