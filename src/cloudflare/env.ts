@@ -4,6 +4,8 @@ import { NonRetryableError } from "../values/errors.ts";
 
 const REMEDY = "in fromEntrypoint(…, { env })";
 const MAX_NAMED = 5;
+/** JavaScript itself reads these. */
+const PROBED = ["then", "toJSON"];
 
 /** Stands in for what exists only on Cloudflare. Any use of it fails, with no retry. */
 export function unavailable(what: string, remedy = `Pass a stand-in for it ${REMEDY}.`): object {
@@ -13,7 +15,7 @@ export function unavailable(what: string, remedy = `Pass a stand-in for it ${REM
     });
   };
   return new Proxy(Function.prototype.bind(null), {
-    get: (_, key) => (typeof key === "symbol" || key === "then" ? undefined : refuse()),
+    get: (_, key) => (typeof key === "symbol" || PROBED.includes(key) ? undefined : refuse()),
     apply: refuse,
     construct: refuse,
   });
@@ -27,7 +29,7 @@ export class Env {
   constructor(values: object) {
     this.proxy = new Proxy(values, {
       get: (target, key) => {
-        if (typeof key === "string" && key !== "then" && !(key in target)) this.miss(key);
+        if (typeof key === "string" && !PROBED.includes(key) && !(key in target)) this.miss(key);
         return Reflect.get(target, key);
       },
     });

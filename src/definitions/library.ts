@@ -1,6 +1,7 @@
 // One node's access to JSON workflows. What checks and runs them is loaded at first use.
-import { type Startable, WORKFLOW_SPACE } from "../engine/catalog.ts";
+import type { Startable } from "../engine/catalog.ts";
 import type { Core } from "../engine/core.ts";
+import { liveNodes } from "../engine/membership.ts";
 import type { Host, Program } from "../engine/workflow.ts";
 import type { JournalEvent, Terms } from "../kernel/events.ts";
 import type { RunState } from "../kernel/state.ts";
@@ -102,10 +103,11 @@ export class Library implements Program {
     checkKeys(definition, "The definition", ["id", "body"]);
     const id = checkName(definition.id, "The definition's id");
     const { body, text, plan } = await (await loadDriver()).check(definition.body);
-    if (await core.reader.record({ space: WORKFLOW_SPACE, key: id })) {
+    const running = [...(await liveNodes(core)).values()].flatMap(({ programs }) => programs);
+    if (core.catalog.held(id) || running.some((program) => /^(.*)@\d+$/.exec(program)?.[1] === id)) {
       throw new StepwellError(
         "name_in_use",
-        `A workflow written in code is named ${quote(id)}. Give the definition another id.`,
+        `A running node has a workflow written in code that is named ${quote(id)}. Give the definition another id.`,
       );
     }
     const write = () =>

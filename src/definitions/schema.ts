@@ -14,7 +14,7 @@ const Name = z
   .min(1)
   .max(MAX_NAME_LENGTH)
   .regex(/^[^\p{Cc}\p{Cs}]*$/u, "a name has no control characters");
-const Templated = z.string().regex(/\$\{/, "text is taken here only as a template");
+const Templated = z.string().regex(/\$\{/, { abort: true });
 const ms = (min: number) => z.int().min(min).max(MAX_DURATION_MS, "the limit is 3,650 days");
 const TemplatedMs = z.union([ms(0), Templated], "give whole milliseconds or a template");
 const count = (max: number) => z.int().min(1).max(max);

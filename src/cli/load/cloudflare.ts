@@ -1,6 +1,6 @@
 // Loads modules that were written for Cloudflare Workflows.
 import { existsSync } from "node:fs";
-import { readFile, realpath } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
 import { basename, dirname, extname, join } from "node:path";
 import {
   adapted,
@@ -32,7 +32,7 @@ function nearestConfig(folder: string): string | undefined {
   return found ?? (dirname(folder) === folder ? undefined : nearestConfig(dirname(folder)));
 }
 
-/** Best called before the import, as a module may read `env` at its top. */
+/** Comes before the import, as a module may read `env` at its top. */
 async function configure(path: string | undefined): Promise<Wrangler | undefined> {
   const wrangler = path === undefined ? undefined : await (await import("./wrangler.ts")).readWrangler(path);
   setModuleEnv(wrangler?.env ?? {});
@@ -74,12 +74,12 @@ function entrypointsIn(
   return workflows;
 }
 
-/** Imports any module. One that has nothing to do with Cloudflare is spared the configuration and its mistakes. */
+/** Imports any module. A mistake in the configuration stops only one that exports an entrypoint. */
 export async function loadModule(file: string, importFile: Import) {
-  const read = () => configure(nearestConfig(dirname(file)));
-  const early = /["']cloudflare:/.test(await readFile(file, "utf8")) ? await read() : undefined;
+  const configured = configure(nearestConfig(dirname(file)));
+  await configured.catch(() => {});
   const exports = await importFile(file);
-  const wrangler = early ?? (Object.values(exports).some(isEntrypoint) ? await read() : undefined);
+  const wrangler = Object.values(exports).some(isEntrypoint) ? await configured : undefined;
   return { exports, entrypoints: entrypointsIn(file, exports, wrangler) };
 }
 
