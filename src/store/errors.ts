@@ -13,6 +13,13 @@ export function isUnavailable(error: unknown): boolean {
   return hasCode(error, "store_unavailable");
 }
 
+export function noDatabase(label: string): StepwellError {
+  return new StepwellError(
+    "no_database",
+    `There is no database at ${label}. Name yours with --db or STEPWELL_DB, or start a run with \`stepwell run\`.`,
+  );
+}
+
 export function full(label: string): StepwellError {
   return new StepwellError(
     "store_full",

@@ -1,5 +1,7 @@
+import { existsSync } from "node:fs";
 import { invalid } from "../values/check.ts";
 import { quote } from "../values/errors.ts";
+import { noDatabase } from "./errors.ts";
 import { isPool, type PgPool } from "./postgres/types.ts";
 import { SqliteStore } from "./sqlite/sqlite-store.ts";
 import type { Store } from "./store.ts";
@@ -11,9 +13,11 @@ export interface StoreOptions {
   db?: string | PgPool | Store;
   /** On Postgres, the schema that holds the tables. Default: `?schema=` in the URL, then `stepwell`. */
   schema?: string;
+  /** False: refuse a database that is not there, instead of making it. */
+  create?: boolean;
 }
 
-export const STORE_OPTIONS = ["db", "schema"];
+export const STORE_OPTIONS = ["db", "schema", "create"];
 
 /** Refuses an address of any other kind, which as a path would put its password in the name of a folder. */
 export function isPostgresUrl(db: string): boolean {
@@ -27,11 +31,13 @@ export function isPostgresUrl(db: string): boolean {
 export async function openStore({
   db = process.env.STEPWELL_DB || DEFAULT_DB,
   schema,
+  create = true,
 }: StoreOptions): Promise<Store> {
   if (typeof db === "object" && db !== null && "commit" in db) return db;
   if (!isPool(db) && (typeof db !== "string" || db === ""))
     throw invalid(`db is ${quote(db)}. Give the path of a SQLite file, a postgres:// URL or a pg.Pool.`);
   if (isPool(db) || isPostgresUrl(db))
-    return (await import("./postgres/postgres-store.ts")).PostgresStore.open(db, schema);
+    return (await import("./postgres/postgres-store.ts")).PostgresStore.open(db, schema, create);
+  if (!create && !existsSync(db)) throw noDatabase(db);
   return SqliteStore.open(db);
 }

@@ -8,6 +8,7 @@ import { capped, Reads, type RecordRow, toRecord } from "./reads.ts";
 import { migrate } from "./schema.ts";
 import { type Target, targetOf } from "./target.ts";
 import type { PgPool } from "./types.ts";
+import { OLD_SNAPSHOT_MS, oldSnapshots } from "./warnings.ts";
 import { Within } from "./within.ts";
 import { NOW_MS, outcomesOf, WRITE_PLACES, writeArguments } from "./writing.ts";
 
@@ -22,10 +23,10 @@ export class PostgresStore extends Reads implements Store {
   private readonly hints: Hints;
   private readonly stops: (() => unknown)[] = [];
 
-  static async open(db: string | PgPool, schema?: string): Promise<PostgresStore> {
+  static async open(db: string | PgPool, schema?: string, create = true): Promise<PostgresStore> {
     const store = new PostgresStore(targetOf(db, schema));
     try {
-      await migrate(store.connections, store.target);
+      await migrate(store.connections, store.target, create);
       await store.checkClock();
     } catch (error) {
       await store.close();
@@ -84,6 +85,10 @@ export class PostgresStore extends Reads implements Store {
     ]);
     const [rows, nextDueAt] = JSON.parse(taken) as [RecordRow[], number | null];
     return { records: rows.map(toRecord), nextDueAt };
+  }
+
+  warnings(olderThanMs = OLD_SNAPSHOT_MS): Promise<string[]> {
+    return oldSnapshots(this.connections, olderThanMs);
   }
 
   within(transaction: unknown): Within {

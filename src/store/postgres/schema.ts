@@ -1,6 +1,6 @@
 // Brings a Postgres schema to the current format.
 import { StepwellError } from "../../values/errors.ts";
-import { checkFormat } from "../errors.ts";
+import { checkFormat, noDatabase } from "../errors.ts";
 import type { Connections } from "./connections.ts";
 import { readingRoutines } from "./reading.ts";
 import type { Target } from "./target.ts";
@@ -66,8 +66,10 @@ async function formatOf(connections: Connections, { label, schema, schemaName }:
 }
 
 /** One message and one transaction, so its lock can outlive neither a frozen node nor a pooler's session. */
-export async function migrate(connections: Connections, target: Target): Promise<void> {
-  if ((await formatOf(connections, target)) === MIGRATIONS.length) return;
+export async function migrate(connections: Connections, target: Target, create: boolean): Promise<void> {
+  const found = await formatOf(connections, target);
+  if (found === MIGRATIONS.length) return;
+  if (found === 0 && !create) throw noDatabase(`${target.label} (schema ${target.schemaName})`);
   const { schema, schemaName } = target;
   const steps = MIGRATIONS.map(
     (migration, format) => `
