@@ -57,7 +57,7 @@ const isUndo = ({ opened }: Recorded) => "undoes" in opened && opened.undoes !==
 const familyOf = ({ opened }: Recorded) => opened.op.slice(0, opened.op.lastIndexOf("#"));
 const scopeOf = ({ opened }: Recorded) => opened.op.slice(0, opened.op.lastIndexOf("/") + 1);
 
-function named(ops: Recorded[], from: string, runId: string): Recorded {
+export function named(ops: Recorded[], from: string, runId: string): Recorded {
   const found =
     ops.find(({ opened }) => opened.op === from) ??
     ops.find(
