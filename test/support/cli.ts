@@ -45,8 +45,9 @@ export function startProcess(command, args, { cwd = tempDir(), env = {}, stdin =
     ended: new Promise((resolve, reject) => {
       child.on("error", reject).on("close", (code, signal) => {
         const { stdout, stderr, output } = running;
-        const result = { code, signal, stdout, stderr, output };
-        resolve(Object.defineProperty(result, "json", { get: () => JSON.parse(stdout) }));
+        // On the prototype, where the diff of a failed assertion does not read it.
+        const parsed = Object.defineProperty({}, "json", { get: () => JSON.parse(stdout) });
+        resolve(Object.assign(Object.create(parsed), { code, signal, stdout, stderr, output }));
       });
     }),
     /** Resolves with the match, once the process has printed one. */
