@@ -47,10 +47,10 @@ export function matches(actual, expected) {
 
 async function runCommand(command, expected, where, options) {
   const running = startProcess("sh", ["-c", `exec 2>&1; ${command.replace(/ &$/, "")}`], options);
-  let code = 0;
-  if (command.endsWith(" &")) await until(() => matches(running.output, `${expected}\n…`)).catch(() => {});
-  else ({ code } = await running.ended);
-  const whole = command.endsWith(" &") ? `${expected}\n…` : expected;
+  const lasting = command.endsWith(" &");
+  const whole = lasting ? `${expected}…` : expected;
+  if (lasting) await until(() => matches(running.output, whole)).catch(() => {});
+  const { code = 0 } = lasting ? {} : await running.ended;
   const message = `${where}: ${command}\n${running.output}`;
   if (whole !== undefined && !matches(running.output, whole)) expect(running.output, message).toBe(whole);
   expect(code, message).toBe(Number(/# exits (\d+)$/.exec(command)?.[1] ?? 0));
