@@ -57,12 +57,13 @@ const KEYS = [
   "run",
 ];
 
-export function defineWorkflow<const S extends Schema, Result>(
-  definition: Definition<NoInfer<SchemaInput<S>>, NoInfer<SchemaOutput<S>>, Result> & { input: S },
-): Workflow<SchemaInput<S>, OutputOf<Result>>;
 export function defineWorkflow<Result, Input = unknown>(
   definition: Definition<Input, Input, Result> & { input?: undefined },
 ): Workflow<Input, OutputOf<Result>>;
+// Last, because TypeScript explains a mistake by the last overload.
+export function defineWorkflow<const S extends Schema, Result>(
+  definition: Definition<NoInfer<SchemaInput<S>>, NoInfer<SchemaOutput<S>>, Result> & { input: S },
+): Workflow<SchemaInput<S>, OutputOf<Result>>;
 export function defineWorkflow(untyped: object): Workflow {
   const definition = untyped as Definition<never, never, unknown> & { input?: Schema };
   checkKeys(definition, "The workflow", KEYS);
