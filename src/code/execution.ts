@@ -63,6 +63,8 @@ export class CodeExecution implements Execution, Observer {
   /** The code has logged all that it says up to this delivery, in an earlier execution. */
   private saidPosition = -1;
   private ownNotes = 0;
+  /** When the run began, which a delay or a queue can put long after it was started. */
+  private claimedAt?: number;
 
   constructor(host: Host, code: Code) {
     this.host = host;
@@ -147,6 +149,7 @@ export class CodeExecution implements Execution, Observer {
     if (op && isOpened(event)) op.openedSeq ??= event.seq;
     else if (op && isCancelled(event)) this.forget(op);
     else if (isSettled(event)) this.lastSettledSeq = event.seq;
+    else if (event.kind === "run.claimed") this.claimedAt ??= event.at;
     else if (event.kind === "run.patched") this.patches = (this.patches ?? new Map()).set(event.patch, true);
     else if ("position" in event && event.position !== undefined) {
       if (this.ownNotes > 0) this.ownNotes--;
@@ -157,7 +160,7 @@ export class CodeExecution implements Execution, Observer {
   deliver(event: JournalEvent): boolean {
     if (isSettled(event)) return this.deliverSettled(event);
     if (event.kind === "run.started" || event.kind === "run.continued") {
-      this.clock = (event.kind === "run.started" && event.fork?.clock) || event.at;
+      this.clock = (event.kind === "run.started" && (event.fork?.clock ?? this.claimedAt)) || event.at;
       this.seed = event.seed;
       currentScope.run(this.root, () => void this.run());
     } else if (event.kind === "run.forked") {

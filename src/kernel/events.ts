@@ -143,7 +143,13 @@ export type Opened =
   | ({ kind: "step.started"; attempt: number; lease?: Lease; reserveUsd?: number } & StepOpening)
   | ({ kind: "sleep.started"; dueAt: number } & Opening)
   | ({ kind: "wait.started"; dueAt?: number; wait: WaitSpec } & Opening)
-  | ({ kind: "child.started"; childId: string; workflow: string; detached?: boolean } & Opening)
+  | ({
+      kind: "child.started";
+      childId: string;
+      workflow: string;
+      detached?: boolean;
+      request?: string;
+    } & Opening)
   | ({ kind: "group.started"; dueAt?: number } & Opening);
 
 /** A worker's hold on one attempt of a task. */
@@ -183,6 +189,8 @@ export type Cancelled = OnOperation & { kind: `${OperationType}.cancelled`; unce
 /** Which of a run's operations a retry or fork leaves behind. */
 export interface Rewind {
   voided: string[];
+  /** By operation, the children that go on from where they ended if the code asks for the same again. */
+  children?: Record<string, { runId: string; request?: string }>;
   /** Steps were rolled back, so their effects must happen again. */
   newKeys?: boolean;
   /** For a run that resumes from a cursor: the cursor to go on from. */

@@ -77,6 +77,7 @@ function open(state: RunState, event: Stamped<Opened>): void {
     if (op.step?.task?.timeoutMs !== undefined) change.dueAt = at + op.step.task.timeoutMs;
   } else if (event.kind === "child.started") {
     change.child = { runId: event.childId, detached: event.detached };
+    delete state.earlierChildren?.[event.op];
     state.hasChildren = true;
   } else {
     change.dueAt = event.dueAt;
@@ -220,6 +221,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
       wake(state, event);
       break;
     case "run.continued":
+      state.earlierChildren = undefined;
       state.start = { ...state.start, input: event.input, seed: event.seed, fork: undefined };
       Object.assign(state, {
         ...NO_STATE,
@@ -239,6 +241,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
       });
       Object.assign(state, { ...NO_STATE, steps: 0, descendantSteps: 0, awakeSince: event.at });
       if (event.state) merge(state, event.state);
+      state.earlierChildren = event.children && { ...event.children };
       if (event.newKeys) state.keyGeneration = event.generation;
       if (event.cursor) Object.assign(state, { cursor: new Map(Object.entries(event.cursor)), unseen: [] });
       wake(state, event);

@@ -28,7 +28,7 @@ export interface ChildRequest
 }
 
 export type Message = { runId: string } & (
-  | { type: "startChild"; args: ChildRequest }
+  | { type: "startChild"; args: ChildRequest; again?: boolean }
   | { type: "cancel"; args: { reason: string; rollback?: boolean } }
   | { type: "childEnded"; args: { op: string; childId: string; outcome: Outcome; steps: number } }
   | { type: "childSpent"; args: { childId: string; seq: number; costUsd: number } }

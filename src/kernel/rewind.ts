@@ -179,5 +179,16 @@ export function planRewind(
   if (from === undefined) refuseUnsure(all, voided);
   const newKeys = undone.length > 0 || undefined;
   if (first && !forking && !newKeys) refuseRenumbering(ops, first, voided);
-  return { voided: [...voided], newKeys };
+  // A child that failed or was cut off has finished steps of its own, which a new child would repeat.
+  const cut = first ? closedSeq(first) : Infinity;
+  const children = (forking || newKeys ? [] : history).flatMap((event) =>
+    event.kind === "child.started" && voided.has(event.op) && !whole.has(event.op) && event.seq < cut
+      ? [[event.op, { runId: event.childId, request: event.request }] as const]
+      : [],
+  );
+  return {
+    voided: [...voided],
+    newKeys,
+    children: children.length > 0 ? Object.fromEntries(children) : undefined,
+  };
 }

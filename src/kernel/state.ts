@@ -1,7 +1,7 @@
 // What a run's journal folds into, and the questions that are asked of it.
 import type { Payload } from "../values/codec.ts";
 import type { Ending, Phase } from "../values/run.ts";
-import type { Gate, Outcome, Settled, Signal, Start, StatePatch } from "./events.ts";
+import type { Gate, Outcome, Rewind, Settled, Signal, Start, StatePatch } from "./events.ts";
 import { Operations } from "./operations.ts";
 
 export class RunState {
@@ -39,6 +39,8 @@ export class RunState {
   /** The record keys of the concurrency slots held, in the order of the gates. */
   slots: string[] = [];
   ratePassed = false;
+  /** Left by a retry, until the code asks for them. */
+  earlierChildren?: Rewind["children"];
 
   ops = new Operations();
   /** Signals that no wait has taken yet. */

@@ -1,5 +1,6 @@
 // Cancelling, holding and repairing runs.
 import { isOpened, type Rewind, type Start } from "../../kernel/events.ts";
+import { SPACES } from "../../kernel/records.ts";
 import { currentHistory, planRewind, stateAfter } from "../../kernel/rewind.ts";
 import { type RunState, rootOf } from "../../kernel/state.ts";
 import type { RunRow } from "../../store/store.ts";
@@ -61,6 +62,19 @@ async function rewindOf(core: Core, state: RunState, from: string | undefined, f
 const deadlineOf = (core: Core, { timeout }: RetryOptions) =>
   dueAt(toDue(timeout, "timeout"), core.clock.now());
 
+export async function planRetry(core: Core, state: RunState, from?: string): Promise<Rewind> {
+  const { history, rewind } = await rewindOf(core, state, from, false);
+  // Word of how a child ended must land in the old generation, or the new one would take it for its own.
+  const settle = async ({ runId }: { runId: string }) => {
+    for (const about of [runId, `ended/${runId}`]) {
+      const message = await core.reader.record({ space: SPACES.message, key: `${rootOf(state)}/${about}` });
+      if (message) await core.chores.followUps.handle(message);
+    }
+  };
+  await Promise.all(Object.values(rewind.children ?? {}).map(settle));
+  return { ...rewind, state: stateAfter(history, rewind) };
+}
+
 export async function retryRun(
   core: Core,
   project: string,
@@ -81,8 +95,7 @@ export async function retryRun(
       `Run ${state.id} succeeded. To run part of it again, name the step to retry from.`,
     );
   }
-  const { history, rewind } = await rewindOf(core, state, options.from, false);
-  rewind.state = stateAfter(history, rewind);
+  const rewind = await planRetry(core, state, options.from);
   core.takeOn(rootOf(state));
   await dispatch(core, state.id, "retry", { seq: state.seq, rewind, deadline: deadlineOf(core, options) });
   return toRun(await loadRun(core, project, state.id));
@@ -108,6 +121,7 @@ export async function forkRun(
     options.version === undefined
       ? state.start
       : await core.catalog.find(project, state.start.workflow, options.version);
+  const begun = state.segment > 0 ? history[0] : history.find(({ kind }) => kind === "run.claimed");
   const start: Start = {
     ...state.start,
     ...{ version, program, traceId: core.ids.hex(32), deadline: deadlineOf(core, options) },
@@ -120,7 +134,7 @@ export async function forkRun(
       debounce: undefined,
       capInherited: undefined,
     },
-    fork: { of: state.id, clock: state.start.fork?.clock ?? history[0]?.at ?? state.createdAt },
+    fork: { of: state.id, clock: state.start.fork?.clock ?? begun?.at ?? state.createdAt },
   };
   const runId = core.ids.run();
   core.takeOn(runId);

@@ -1,13 +1,14 @@
 // Carries messages between parents and children. Each is deleted in the commit that applies it.
-import type { Start } from "../../kernel/events.ts";
+import type { Outcome, Rewind, Start } from "../../kernel/events.ts";
 import type { ChildRequest, Message } from "../../kernel/messages.ts";
-import type { RecordChange } from "../../kernel/records.ts";
+import { type RecordChange, stale } from "../../kernel/records.ts";
 import { isUnavailable } from "../../store/errors.ts";
 import type { StoredRecord } from "../../store/store.ts";
 import { decode } from "../../values/codec.ts";
 import { hasCode } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
 import { RunFailedError } from "../../values/run.ts";
+import { planRetry } from "../api/control.ts";
 import { toRun } from "../api/views.ts";
 import { narrowed } from "../catalog.ts";
 import type { Core } from "../core.ts";
@@ -34,6 +35,28 @@ async function childStart(core: Core, request: ChildRequest): Promise<Start> {
   };
 }
 
+function tellParent(
+  core: Core,
+  childId: string,
+  { parent }: ChildRequest,
+  outcome: Outcome,
+  records: RecordChange[],
+) {
+  return dispatch(
+    core,
+    parent.runId,
+    "childEnded",
+    { op: parent.op, childId, outcome, steps: 0 },
+    { records },
+  );
+}
+
+/** A child that cannot be started fails in its parent, unless it is the database that is at fault. */
+function refusal(error: unknown): Outcome {
+  if (isUnavailable(error) || hasCode(error, "engine_closed")) throw error;
+  return { status: "failed", error: toFailure(error) };
+}
+
 async function startChild(
   core: Core,
   runId: string,
@@ -44,22 +67,40 @@ async function startChild(
   try {
     start = await childStart(core, request);
   } catch (error) {
-    if (isUnavailable(error) || hasCode(error, "engine_closed")) throw error;
-    const outcome = { status: "failed", error: toFailure(error) } as const;
-    const { parent } = request;
-    return dispatch(
-      core,
-      parent.runId,
-      "childEnded",
-      { op: parent.op, childId: runId, outcome, steps: 0 },
-      { records },
-    );
+    return tellParent(core, runId, request, refusal(error), records);
   }
   return dispatch(core, runId, "start", start, { records, isNew: true });
 }
 
+/** The parent was retried, and asks for the same child again. */
+async function takeUpChild(
+  core: Core,
+  runId: string,
+  request: ChildRequest,
+  records: RecordChange[],
+): Promise<void> {
+  const { state } = await core.reader.load(runId);
+  if (state.seq === 0) return startChild(core, runId, request, records);
+  if (!state.end) return void (await core.committer.write(records));
+  if (state.end.status === "succeeded") return tellParent(core, runId, request, state.end, records);
+  let rewind: Rewind;
+  try {
+    rewind = await planRetry(core, state);
+  } catch (error) {
+    return tellParent(core, runId, request, refusal(error), records);
+  }
+  await dispatch(
+    core,
+    runId,
+    "retry",
+    { seq: state.seq, rewind, deadline: request.deadline },
+    { records },
+  ).catch((error) => Promise.reject(hasCode(error, "run_not_ended") ? stale() : error));
+}
+
 async function apply(core: Core, message: Message, records: RecordChange[]): Promise<void> {
-  if (message.type === "startChild") return startChild(core, message.runId, message.args, records);
+  if (message.type === "startChild")
+    return (message.again ? takeUpChild : startChild)(core, message.runId, message.args, records);
   if (message.type === "cancel") return dispatch(core, message.runId, "cancel", message.args, { records });
   if (message.type === "childSpent")
     return dispatch(core, message.runId, "childSpent", message.args, { records });

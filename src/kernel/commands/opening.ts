@@ -68,7 +68,11 @@ export interface ChildOpening
 export function child(draft: Draft, opening: ChildOpening): void {
   if (!mayOpen(draft, opening)) return;
   const { state } = draft;
-  const { op, name, parent, childId, workflow, version, program, input, detached } = opening;
+  const { op, name, parent, workflow, version, program, input, detached } = opening;
+  const request = digest(workflow, version ?? "", input);
+  const earlier = state.earlierChildren?.[op];
+  const again = earlier?.request === request || undefined;
+  const childId = (again && earlier?.runId) || opening.childId;
   const {
     project,
     traceId,
@@ -80,7 +84,7 @@ export function child(draft: Draft, opening: ChildOpening): void {
     gates = [],
     holdSlots,
   } = state.start;
-  draft.emit({ kind: "child.started", op, name, parent, childId, workflow, detached });
+  draft.emit({ kind: "child.started", op, name, parent, childId, workflow, detached, request });
   const held = holdSlots ? gates.filter((gate) => gate.periodMs === undefined).map((gate) => gate.id) : [];
   const heldGates = detached ? [] : [...(state.start.parent?.heldGates ?? []), ...held];
   const args: ChildRequest = {
@@ -100,7 +104,7 @@ export function child(draft: Draft, opening: ChildOpening): void {
     },
     keyBase: idempotencyKey(state, op),
   };
-  send(draft, { type: "startChild", runId: childId, args });
+  send(draft, { type: "startChild", runId: childId, args, again });
 }
 
 export function childEnded(
