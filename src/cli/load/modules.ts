@@ -3,7 +3,7 @@
 import Module, { createRequire, register } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { register as registerEsm } from "tsx/esm/api";
-import { OWN_ENTRY } from "./hooks.ts";
+import { ownEntry } from "./hooks.ts";
 
 const require = createRequire(import.meta.url);
 const OWN_FOLDER = fileURLToPath(new URL("../../", import.meta.url));
@@ -20,8 +20,10 @@ function hookRequire(): void {
 
   const loader = Module as unknown as { _load(request: string, ...rest: unknown[]): unknown };
   const load = loader._load;
-  loader._load = (request, ...rest) =>
-    load.call(loader, OWN_ENTRY.test(request) ? require.resolve(request) : request, ...rest);
+  loader._load = (request, ...rest) => {
+    const entry = ownEntry(request);
+    return load.call(loader, entry ? require.resolve(entry) : request, ...rest);
+  };
 }
 
 /** What the file exports, by name. */
