@@ -12,7 +12,7 @@ import { messageOf } from "../values/errors.ts";
 import { EXIT } from "./exit.ts";
 import { isLive, LiveRegion } from "./live-region.ts";
 import { loadWorkflows } from "./load/load.ts";
-import { existingDb, reportTrouble } from "./open.ts";
+import { dbOf, reportTrouble } from "./open.ts";
 import type { SharedOptions } from "./options.ts";
 import { note, paint, print, printResult, reserveStdout } from "./output.ts";
 import { plural } from "./text.ts";
@@ -43,7 +43,7 @@ function bar(done: number, total: number): string {
 }
 
 async function replay(db: string, workflows: Workflow[]): Promise<CheckReport> {
-  const store = await openStore({ db });
+  const store = await openStore({ db, create: false });
   let progress: [done: number, total: number] | undefined;
   const region = isLive(process.stderr)
     ? new LiveRegion(process.stderr, () => (progress ? [bar(...progress)] : []))
@@ -90,7 +90,7 @@ export async function check(paths: string[], options: SharedOptions): Promise<vo
   const loaded = await loadWorkflows(paths);
   const warnings = await warningsIn(new Set(loaded.map(({ file }) => file)));
   const report = await replay(
-    existingDb(options),
+    dbOf(options),
     loaded.map(({ workflow }) => workflow),
   );
   printResult(options, { ...report, warnings }, () => printReport(report));

@@ -32,13 +32,13 @@ export function existingDb(options: SharedOptions): string {
 /** For commands that need the database itself. The engine is closed when `use` ends. */
 export async function withEngine<Result>(
   options: SharedOptions,
-  { create, ...engineOptions }: OpenOptions,
+  { create = false, ...engineOptions }: OpenOptions,
   use: (engine: Engine) => Promise<Result>,
 ): Promise<Result> {
-  const db = create ? dbOf(options) : existingDb(options);
+  const db = dbOf(options);
   // A command that brings no workflows only passes by, and must take up no work.
   const drive = engineOptions.workflows ? "all" : "started";
-  const engine = await createEngine({ db, drive, onError: reportTrouble, ...engineOptions });
+  const engine = await createEngine({ db, create, drive, onError: reportTrouble, ...engineOptions });
   try {
     return await use(engine);
   } finally {

@@ -1,11 +1,10 @@
 // The commands that work from a second terminal, beside an app that has the database open.
-import { readdirSync } from "node:fs";
-import { defineWorkflow, NonRetryableError } from "stepwell";
+import { createEngine, defineWorkflow, NonRetryableError } from "stepwell";
 import { describe, expect, test } from "vitest";
 import { toJson } from "../../src/values/json.ts";
 import { cli, startCli } from "../support/cli.ts";
 import { openEngine, untilPhase } from "../support/engine.ts";
-import { sqlite, stores, tempDir } from "../support/stores.ts";
+import { sqlite, stores } from "../support/stores.ts";
 
 async function app(store = sqlite) {
   const world = { broken: false, greeted: 0 };
@@ -34,6 +33,13 @@ async function app(store = sqlite) {
 }
 
 describe.each(stores)("on $name", (store) => {
+  test("a command that reads makes no database", async () => {
+    const db = await store.newDb();
+    const { code, stderr } = await cli(["runs", "--db", db]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining("There is no database at")]);
+    await expect(createEngine({ db, create: false })).rejects.toMatchObject({ code: "no_database" });
+  });
+
   test("watch follows a run that send finishes", async () => {
     const { db, engine, waiting, stepwell } = await app(store);
     await waiting("a");
@@ -106,11 +112,4 @@ test("cancel and retry in bulk touch only what the filter matches", async () => 
     refused: [],
   });
   expect(await Promise.all(["a", "b", "c"].map(statusOf))).toEqual(["cancelled", "running", "running"]);
-});
-
-test("a command that reads makes no database", async () => {
-  const cwd = tempDir();
-  const { code, stderr } = await cli(["runs"], { cwd });
-  expect([code, readdirSync(cwd)]).toEqual([2, []]);
-  expect(stderr).toContain("There is no database at");
 });
