@@ -10,6 +10,8 @@ export const COMMANDS = {
   ...{ retry: 2, fork: 0.7, watch: 1, wait: 1, stream: 1, inspect: 1 },
 };
 
+const MAX_RUNS = 40;
+
 /** Errors that a sound engine may answer with. */
 const REFUSALS =
   /^(store_|engine_closed|run_terminal|run_not_ended|run_failed|retry_ambiguous|outcome_unknown|step_not_found)/;
@@ -30,6 +32,7 @@ export class Commands {
     const { world } = this;
     const node = world.random.pick(world.nodes.filter((one) => !one.crashed && !one.frozen));
     if (!node || (name !== "start" && world.disk.runs.size === 0)) return;
+    if (name === "start" && world.disk.runs.size >= MAX_RUNS) return;
     const call = { name, node };
     this.open.add(call);
     this[name](node.engine, ...args)
@@ -43,7 +46,7 @@ export class Commands {
   /** Mostly a run that `suits` the command. */
   private someRun(suits = ({ state }) => !state.end) {
     const all = [...this.world.disk.runs.values()];
-    const suited = all.filter(suits);
+    const suited = all.filter(suits).slice(-this.world.weather.focus);
     return this.world.random.pick(suited.length > 0 && this.world.random.chance(0.9) ? suited : all);
   }
 

@@ -74,8 +74,10 @@ class Connection extends Calls {
 
 export class Node {
   readonly world: World;
-  /** Which code it runs. Undefined: it holds none, like the command line. */
+  /** Which code it runs, if it holds any. */
   readonly revision: number | undefined;
+  /** Like the command line, it drives no runs but those that it starts. */
+  readonly isClient: boolean;
   readonly connection = new Connection(this);
   readonly maxSteps: number;
   engine: Engine;
@@ -99,7 +101,8 @@ export class Node {
     },
   };
 
-  constructor(world: World, revision: number | undefined) {
+  constructor(world: World, revision: number | undefined, isClient: boolean) {
+    this.isClient = isClient;
     this.world = world;
     this.revision = revision;
     this.maxSteps = world.random.pick([2, 4, 1000, 1000]);
@@ -125,6 +128,7 @@ export class Node {
       clock: this.clock,
       randomHex: world.random.hex,
       workflows,
+      drive: this.isClient ? "started" : "all",
       lease: LEASE_MS,
       maxConcurrentSteps: this.maxSteps,
       maxCachedRuns: world.random.pick([0, 2, 1000]),

@@ -8,7 +8,7 @@ export const NEVER = "never";
 
 const WEIGHTS = {
   ...{ step: 10, nest: 2, sleep: 2, wait: 3, child: 2, draw: 1, throw: 0.3 },
-  ...{ parallel: 1.5, race: 1.5, all: 1.5, promiseRace: 1, waitRace: 2, abandonChild: 0.5 },
+  ...{ parallel: 1.5, race: 1.5, all: 1.5, promiseRace: 1, waitRace: 2, abandonChild: 0.5, abandonStep: 0.5 },
 };
 const LEAVES = ["step", "sleep", "wait", "draw", "waitRace"];
 
@@ -53,6 +53,7 @@ export function makePrograms(random: Random, count: number) {
         program: random.int(0, Math.min(program - 1, 2)),
         options: { detached: random.chance(0.15), timeout: random.maybe(0.2, random.ms()) },
       }),
+      abandonStep: () => ({ ms: random.ms() }),
       abandonChild: () => ({ ms: random.ms() }),
       parallel: () => ({ ...group(), items: random.int(0, 3), concurrency: random.int(1, 3), body: inner() }),
       race: () => ({ ...group(), branches: random.times(2, 3, inner) }),

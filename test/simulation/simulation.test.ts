@@ -20,9 +20,9 @@ const MUST_HAPPEN = [
   ...words("step.", "completed retrying failed lost cancelled streaming"),
   ...["sleep", "wait", "child", "group"].flatMap((type) => words(`${type}.`, "completed cancelled")),
   ...words("", "wait.failed wait.changed child.failed group.failed conflict snapshot rollback schedule"),
-  ...words("error ", "step_timeout wait_timeout outcome_unknown deadline_exceeded"),
+  ...words("error ", "step_timeout wait_timeout outcome_unknown deadline_exceeded max_steps"),
   ...words("event ", "delivered buffered parked duplicate"),
-  ...["nested step", "stream read", "replay on the same node"],
+  ...["nested step", "hanging step", "mail", "stream read", "replay on the same node"],
 ];
 
 const seen = new Set<string>();

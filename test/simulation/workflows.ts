@@ -11,6 +11,7 @@ export const TICK_MS = 3000;
 const key = (input) => input.key;
 const TERMS = {
   plain: {},
+  capped: { limits: { maxSteps: 4 } },
   limited: { concurrency: [{ limit: LIMITS.perKey, key }, { limit: LIMITS.limited }] },
   held: { concurrency: { limit: LIMITS.held, hold: true } },
   rated: { rateLimit: { limit: LIMITS.rate, period: LIMITS.ratePeriodMs } },
@@ -72,7 +73,9 @@ class Interpreter {
       for (let part = 0; part < (statement.streams ? 2 : 1); part++) {
         if (statement.streams) await context.stream(`${effect.token}/${part}`);
         await new Promise((resolve, reject) => {
-          if (random.chance(0.3)) resolve(undefined);
+          if (statement.heedsSignal) context.signal.throwIfAborted();
+          if (statement.hangs) world.saw("hanging step");
+          else if (random.chance(0.3)) resolve(undefined);
           else node.clock.after(random.ms() / 2, resolve);
           if (statement.heedsSignal)
             context.signal.addEventListener("abort", () => reject(context.signal.reason));
@@ -137,6 +140,11 @@ class Interpreter {
     });
   }
 
+  abandonStep({ ms }, label) {
+    const hang = (context) => this.body(context, label, { heedsSignal: true, hangs: true });
+    return this.wf.race({ step: () => this.wf.do(label, hang), timer: () => this.wf.sleep(label, ms) });
+  }
+
   draw(_, label) {
     this.wf.log(label);
     this.wf.progress(label);
@@ -169,11 +177,11 @@ class Interpreter {
   }
 }
 
-/** The workflows of one revision of the code. Revision 1 renames some steps and patches others in. */
+/** The workflows of one revision of the code. Revision 1 renames steps, patches others in, and adds a version. */
 export function workflowsOf(world: World, revision: number, scheduled: boolean) {
-  const define = (name, terms, itsRevision = revision) =>
+  const define = (name, terms, itsRevision = revision, version = 1) =>
     defineWorkflow({
-      meta: { name },
+      meta: { name, version },
       ...terms,
       run: (wf, input) => new Interpreter(world, itsRevision, wf, input, unlisted).run(),
     });
@@ -183,6 +191,7 @@ export function workflowsOf(world: World, revision: number, scheduled: boolean) 
   const schedules = [{ name: "tick", cron: `*/${TICK_MS / 1000} * * * * *`, missed: "all", input }];
   return [
     ...Object.entries(TERMS).map(([name, terms]) => define(name, terms)),
+    ...(revision === 1 ? [define("limited", TERMS.limited, 0, 2)] : []),
     define("cron", scheduled ? { schedules } : {}),
   ];
 }

@@ -1,12 +1,13 @@
 // One simulation: a storm of commands and faults, then a calm in which everything must finish.
 import { createHash } from "node:crypto";
+import { PATIENCE_MS } from "../../src/engine/outage.ts";
 import { topicOf } from "../../src/kernel/records.ts";
 import { VirtualClock } from "../../src/testing/virtual-clock.ts";
 import { checkEffects } from "./checks/effects.ts";
 import { checkEvents } from "./checks/events.ts";
 import { checkJournals } from "./checks/journals.ts";
 import { checkLimits } from "./checks/limits.ts";
-import { checkRecords } from "./checks/records.ts";
+import { checkRecords, leftovers } from "./checks/records.ts";
 import { checkReplays } from "./checks/replays.ts";
 import { COMMANDS, Commands } from "./commands.ts";
 import { Disk } from "./disk.ts";
@@ -38,8 +39,6 @@ export class World {
   readonly commands = new Commands(this);
   readonly programs;
   readonly weather;
-  /** The dead ones too. */
-  readonly everyNode: Node[] = [];
   /** What has happened at least once. */
   readonly seen = new Set<string>();
   /** The unique results and payloads that are on disk. */
@@ -64,6 +63,14 @@ export class World {
       hints: random.pick([0, 0.5, 1]),
       gapMs: random.pick([80, 150, 300]),
       scheduled: random.chance(0.3),
+      /** Commands go to so many of the newest runs. */
+      focus: random.pick([1, 3, 100]),
+      commands: Object.fromEntries(
+        Object.entries(COMMANDS).map(([name, weight]) => [
+          name,
+          weight * random.pick(name === "start" ? [0.5, 1] : [0, 1, 1, 3]),
+        ]),
+      ),
       calls: Object.fromEntries(CALL_FAULTS.map((kind) => [kind, random.pick([0, 0, 0.003, 0.03])])),
       nodeFaults: NODE_FAULTS.filter(() => random.chance(0.5)),
     };
@@ -126,18 +133,17 @@ export class World {
   /** Replaces the nodes that have gone. */
   private async staff(): Promise<void> {
     this.nodes = this.nodes.filter((node) => !node.crashed);
-    const count = (holdsCode) =>
-      this.nodes.filter((node) => !node.closing && (node.revision !== undefined) === holdsCode).length;
-    while (count(true) < this.weather.nodes) await this.boot(this.revision);
-    if (count(false) === 0) await this.boot(undefined);
+    const count = (isClient) =>
+      this.nodes.filter((node) => !node.closing && node.isClient === isClient).length;
+    while (count(false) < this.weather.nodes) await this.boot(this.revision, false);
+    if (count(true) === 0) await this.boot(this.random.maybe(0.5, this.revision), true);
   }
 
-  private async boot(revision: number | undefined): Promise<void> {
-    const node = new Node(this, revision);
+  private async boot(revision: number | undefined, isClient: boolean): Promise<void> {
+    const node = new Node(this, revision, isClient);
     const scheduled = this.stormy && this.weather.scheduled;
     await node.boot(revision === undefined ? [] : workflowsOf(this, revision, scheduled));
     this.nodes.push(node);
-    this.everyNode.push(node);
     await this.clock.settle();
   }
 
@@ -147,7 +153,7 @@ export class World {
     while (clock.now() < START + STORM_MS && !this.failure) {
       if (random.chance(0.25)) await this.staff();
       // Commands come in bursts too, so that they meet.
-      do this.commands.issue(random.weighted(COMMANDS));
+      do this.commands.issue(random.weighted(weather.commands));
       while (random.chance(0.35));
       if (weather.nodeFaults.length > 0 && random.chance(weather.gapMs / 2500))
         this.strike(random.pick(weather.nodeFaults));
@@ -159,7 +165,8 @@ export class World {
     const { random, clock } = this;
     const node = random.pick(this.nodes.filter((one) => !one.crashed && !one.frozen));
     if (!node) return;
-    const ms = random.int(1, 2.5 * LEASE_MS);
+    // Now and then it outlasts the patience of callers.
+    const ms = kind === "outage" && random.chance(0.15) ? PATIENCE_MS + 2000 : random.int(1, 2.5 * LEASE_MS);
     this.saw(`fault ${kind}`);
     if (kind === "deploy") this.revision = 1 - this.revision;
     if (kind === "crash") node.crash();
@@ -188,20 +195,28 @@ export class World {
   /** Nodes stay up unless there is a reason, since a restart would hide a node that has wedged itself. */
   private async calm(): Promise<void> {
     this.stormy = false;
+    await this.clock.advance(Math.max(0, ...this.nodes.map((node) => node.cutOffUntil - this.clock.now())));
+    this.lastEventAt = this.clock.now();
     await this.staff();
     const mixed = this.nodes.some(({ revision = this.revision }) => revision !== this.revision);
     if (mixed || this.weather.scheduled) await this.deploy(this.revision);
+    const needsOtherCode = ({ state }) =>
+      state.blocked?.byCode || (this.revision === 0 && state.start.program.endsWith("@2"));
     let deploys = 0;
     while (!this.failure) {
       await this.clock.advance(500);
       const left = this.unfinished();
       const quietMs = this.clock.now() - this.lastEventAt;
       const calls = [...this.commands.open].filter(({ node }) => !node.crashed);
-      // The wait lets what dead nodes left behind be taken up.
-      if (left.length + calls.length === 0 && quietMs > 3 * LEASE_MS) return;
+      // Some of what is left over falls due only after a while.
+      if (
+        left.length + calls.length === 0 &&
+        quietMs > 2 * LEASE_MS &&
+        (quietMs >= STALL_MS || leftovers(this.disk).length === 0)
+      )
+        return;
       for (const run of left) this.help(run);
-      if (quietMs > 3000 && left.some(({ state }) => state.blocked?.byCode) && deploys++ < 30)
-        await this.deploy(1 - this.revision);
+      if (quietMs > 3000 && left.some(needsOtherCode) && deploys++ < 30) await this.deploy(1 - this.revision);
       if (quietMs < STALL_MS && this.clock.now() < START + CALM_MS) continue;
       const stuck = left.find(({ state }) => state.owner) ?? left.at(-1);
       const names = [...left.map(({ id }) => id), ...calls.map(({ name }) => `a call of ${name}`)];

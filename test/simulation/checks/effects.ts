@@ -69,8 +69,13 @@ export function checkEffects(world: World): Checker {
       ]);
     },
 
-    /** Rollbacks go latest first. */
     end() {
+      for (const { done, op, execution } of [...byKey.values()].flat()) {
+        // A body that awaits nested operations is dropped with its promises.
+        if (!done && !execution.node.crashed && !/nest\d+#\d+$/.test(op))
+          world.fail("effects", `The body of ${op} was never aborted.`, execution.runId);
+      }
+      // Rollbacks go latest first.
       for (const { id, events } of world.disk.runs.values()) {
         const openedAt = new Map();
         let last = Infinity;

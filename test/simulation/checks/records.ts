@@ -3,7 +3,7 @@ import { isDeepStrictEqual as same } from "node:util";
 import { snapshotState, snapshotText } from "../../../src/kernel/journal-text.ts";
 import { operationRecord, runRecords } from "../../../src/kernel/records.ts";
 import { standingOf } from "../../../src/kernel/state.ts";
-import type { Checker } from "../disk.ts";
+import type { Checker, Disk } from "../disk.ts";
 import type { World } from "../world.ts";
 
 /** These outlive runs, or go in their own time. */
@@ -12,12 +12,18 @@ const LASTING = /^(key|event|parked|reply|ticket|stream|node|workflow.*|schedule
 const idOf = ({ space, key }) => `${space} ${key}`;
 const plain = (state) => JSON.parse(snapshotText(state));
 
+export function leftovers({ db }: Disk) {
+  const records = db.prepare("select space, key, value from records").all();
+  return records.filter(({ space }) => !LASTING.test(space));
+}
+
 export function checkRecords(world: World): Checker {
   const { tables, db } = world.disk;
   const rowOf = db.prepare("select standing, owner from runs where run_id = ?");
   const mirrored = new Map();
   return {
     written(write, run) {
+      if (write.records.some(({ space }) => space === "reply")) world.saw("mail");
       if (!write.run?.text) return;
       const { state, id } = run;
       const ofOperations = state.ops.values().flatMap((op) => operationRecord(state, op) ?? []);
@@ -48,8 +54,7 @@ export function checkRecords(world: World): Checker {
     },
 
     end() {
-      const left = db.prepare("select space, key, value from records").all();
-      for (const record of left.filter(({ space }) => !LASTING.test(space)))
+      for (const record of leftovers(world.disk))
         world.fail("records", `${idOf(record)} is left after every run has ended: ${record.value}`);
       for (const { engine, maxSteps, crashed } of world.nodes) {
         const { working, residents, permits } = engine.core;

@@ -62,7 +62,8 @@ export function checkReplays(world: World): Checker {
       if (event.kind !== "run.succeeded") continue;
       const output = decode(event.output);
       witness(run.id, era, output, "The run's output");
-      if (latest.trace.length < output.length) await clock.finish(dryRun(cores[0], state));
+      if (latest.trace.length < output.length && state.start.version === 1)
+        await clock.finish(dryRun(cores[0], state));
       if (latest.trace.length < output.length)
         world.fail("replay", "A replay stops short of the output.", run.id);
     }
