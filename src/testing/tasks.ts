@@ -2,7 +2,6 @@
 import type { Core } from "../engine/core.ts";
 import { dispatch } from "../engine/dispatch.ts";
 import type { Host } from "../engine/workflow.ts";
-import { idempotencyKey } from "../kernel/commands/opening.ts";
 import type { AttemptResult } from "../kernel/commands/steps.ts";
 import type { Task } from "../kernel/events.ts";
 import { type OperationRef, taskSpace } from "../kernel/records.ts";
@@ -39,22 +38,19 @@ export class TaskWorker {
 
   private async work(core: Core, { runId, op }: OperationRef): Promise<void> {
     const { state } = await core.reader.load(runId);
-    const { name = "", step } = state.ops.get(op) ?? {};
+    const { name = "" } = state.ops.get(op) ?? {};
     const found = this.mocks.findFor({ op, name });
     if (!found) return;
-    const held = { op, leaseId: core.ids.hex(32) };
-    const lease = { id: held.leaseId, worker: "test", ttlMs: FOR_EVER_MS };
-    const attempt = await dispatch(core, runId, "leaseTask", { op, lease });
-    if (attempt === undefined) return;
+    const lease = { id: core.ids.hex(32), worker: "test", ttlMs: FOR_EVER_MS };
+    const grant = await dispatch(core, runId, "leaseTask", { op, lease });
+    if (!grant) return;
+    const { leaseId, attempt, idempotencyKey } = grant;
+    const held = { op, leaseId };
     try {
       await dispatch(core, runId, "beginTask", held);
       const mock = forAttempt(found.mock, attempt);
       if (mock === TIMES_OUT) return;
-      const context = {
-        attempt,
-        input: decode(step?.task?.input),
-        idempotencyKey: idempotencyKey(state, op),
-      };
+      const context = { attempt, input: decode(grant.input), idempotencyKey };
       const result = await this.resultOf(core, name, play(mock, context as MockContext));
       await dispatch(core, runId, "finishTask", { ...held, result });
     } catch (error) {

@@ -1,15 +1,17 @@
 // Steps that remote workers lease. The lease's id is the third fence: it says who may still report.
+import type { Payload } from "../../values/codec.ts";
 import { StepwellError } from "../../values/errors.ts";
 import { MAX_VALUE_BYTES } from "../../values/limits.ts";
-import type { Usage } from "../../values/run.ts";
+import type { Status, Usage } from "../../values/run.ts";
 import type { Draft } from "../draft.ts";
 import type { Lease, StepOpening, Task } from "../events.ts";
 import type { Operation } from "../operations.ts";
-import { sharedLengthAfter } from "../state.ts";
+import { operationRecord } from "../records.ts";
+import { type RunState, sharedLengthAfter } from "../state.ts";
 import { spend, withinCaps } from "./caps.ts";
 import { loseAttempt } from "./closing.ts";
 import { refuseEnded } from "./lifecycle.ts";
-import { mayOpen } from "./opening.ts";
+import { idempotencyKey, mayOpen } from "./opening.ts";
 import { type AttemptResult, endAttempt } from "./steps.ts";
 
 interface Held {
@@ -22,14 +24,62 @@ export function scheduleTask(draft: Draft, opening: StepOpening & { task: Task }
     draft.emit({ kind: "step.scheduled", ...opening });
 }
 
-/** Gives the attempt's number, or nothing when the task is no longer on offer. */
-export function leaseTask(draft: Draft, { op: id, lease }: { op: string; lease: Lease }): number | undefined {
-  const op = draft.state.ops.get(id);
-  if (!op?.step?.task || op.step.status !== "pending" || draft.state.paused) return undefined;
+/** All that a worker is told of an attempt. It is plain data, since it may come by mail from the run's owner. */
+export interface Grant {
+  leaseId: string;
+  workflow: string;
+  version: number;
+  name: string;
+  type: string;
+  attempt: number;
+  atMostOnce: boolean;
+  input: Payload;
+  state: [string, Payload][];
+  idempotencyKey: string;
+  traceId: string;
+  expiresAt: number;
+}
+
+/**
+ * Gives nothing when the task is no longer on offer. The lease's id gains the number of the event that
+ * grants it, so that what became of a lease can be read from there.
+ */
+export function leaseTask(draft: Draft, { op: id, lease }: { op: string; lease: Lease }): Grant | undefined {
+  const { state } = draft;
+  const op = state.ops.get(id);
+  if (!op?.step?.task || op.step.status !== "pending" || state.paused) return undefined;
   if (!withinCaps(draft, "attempt")) return undefined;
+  const { name, parent } = op;
+  const { task, atMostOnce = false } = op.step;
   const attempt = op.step.attempt + 1;
-  draft.emit({ kind: "step.started", op: id, name: op.name, parent: op.parent, attempt, lease });
-  return attempt;
+  const leaseId = `${lease.id}.${state.seq}`;
+  draft.emit({ kind: "step.started", op: id, name, parent, attempt, lease: { ...lease, id: leaseId } });
+  return {
+    leaseId,
+    workflow: state.start.workflow,
+    version: state.start.version,
+    name,
+    type: task.type,
+    attempt,
+    atMostOnce,
+    input: task.input ?? state.start.input,
+    state: [...(state.shared ?? [])],
+    idempotencyKey: idempotencyKey(state, id),
+    traceId: state.start.traceId,
+    expiresAt: draft.now + lease.ttlMs,
+  };
+}
+
+export interface Standing {
+  runStatus: Status;
+  /** Of the task. */
+  attemptsLeft: number;
+}
+
+export function standingAfter(state: RunState, id: string): Standing {
+  const step = state.ops.get(id)?.step;
+  const attemptsLeft = step?.task ? step.task.retries.limit + 1 - step.failures : 0;
+  return { runStatus: state.end?.status ?? "running", attemptsLeft };
 }
 
 function leased(draft: Draft, { op: id, leaseId }: Held): Operation {
@@ -48,7 +98,10 @@ export function beginTask(draft: Draft, held: Held): void {
     draft.emit({ kind: "step.begun", op: op.id, name: op.name, attempt: op.step?.attempt });
 }
 
-export function finishTask(draft: Draft, args: Held & { result: AttemptResult; usage?: Usage[] }): void {
+/** An attempt's result or, with `holdMs`, the task handed back. */
+export type TaskResult = AttemptResult | { holdMs: number };
+
+export function finishTask(draft: Draft, args: Held & { result: TaskResult; usage?: Usage[] }): Standing {
   const op = leased(draft, args);
   if (op.step?.atMostOnce && !op.step.begun && "output" in args.result) {
     throw new StepwellError("not_started", `This task runs at most once: report "started" before its body.`);
@@ -61,10 +114,21 @@ export function finishTask(draft: Draft, args: Held & { result: AttemptResult; u
     );
   }
   for (const usage of args.usage ?? []) spend(draft, { op: op.id, attempt: op.step?.attempt ?? 0, usage });
-  if (op.step?.task && draft.state.ops.get(op.id)) endAttempt(draft, op, args.result, op.step.task.retries);
+  if (op.step?.task && draft.state.ops.get(op.id)) {
+    if ("holdMs" in args.result) handBack(draft, op, args.result.holdMs);
+    else endAttempt(draft, op, args.result, op.step.task.retries);
+  }
+  return standingAfter(draft.state, op.id);
 }
 
-/** The lease ran out, or its worker gave it back. */
+/** The offer is held for a while, so that a worker that cannot serve it does not spin on it. */
+function handBack(draft: Draft, op: Operation, holdMs: number): void {
+  loseAttempt(draft, op);
+  const offer = operationRecord(draft.state, draft.state.ops.get(op.id));
+  if (offer && holdMs > 0) draft.change({ ...offer, dueAt: draft.now + holdMs });
+}
+
+/** The lease ran out. */
 export function loseTask(draft: Draft, { op: id, leaseId }: Held): void {
   const op = draft.state.ops.get(id);
   if (op?.step?.lease?.id === leaseId) loseAttempt(draft, op);
