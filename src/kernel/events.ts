@@ -109,8 +109,8 @@ export interface WaitSpec {
   key?: string;
   /** Events published before the wait opened are not for it. */
   skipParked?: boolean;
-  /** Makes the wait a request that only `answer` settles, listed in the record space `inbox`. */
-  request?: { inbox: string; body: Payload };
+  /** Makes the wait a request that only `answer` settles, listed in the record space `inbox`. With `bySignal`, so does a signal. */
+  request?: { inbox: string; body: Payload; bySignal?: boolean };
   mode: WaitMode;
   /** Waits opened together share a turn. The latest turn is served first. */
   turn: number;
@@ -127,6 +127,8 @@ export interface StepOpening extends Opening {
   atMostOnce?: boolean;
   /** The step that this one rolls back. */
   undoes?: string;
+  /** Makes it a turn of the agent with this key. */
+  agent?: string;
 }
 
 export type Outcome =
@@ -184,7 +186,12 @@ export type Failed = OnOperation & {
   uncertain?: boolean;
 };
 
-export type Cancelled = OnOperation & { kind: `${OperationType}.cancelled`; uncertain?: boolean };
+export type Cancelled = OnOperation & {
+  kind: `${OperationType}.cancelled`;
+  uncertain?: boolean;
+  /** The deadline of its group or run ended it. */
+  expired?: boolean;
+};
 
 /** Which of a run's operations a retry or fork leaves behind. */
 export interface Rewind {

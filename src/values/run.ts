@@ -76,6 +76,8 @@ export interface Attempt {
   status: "running" | "succeeded" | "failed" | "lost" | "cancelled";
   /** The node or worker that ran it. */
   owner: string | null;
+  /** For an agent's turn, the agent's key. `output` is then its outcome, even if it was cut off. */
+  agent?: string;
   startedAt: Date;
   endedAt: Date | null;
   output: unknown;

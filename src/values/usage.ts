@@ -20,3 +20,14 @@ export function checkUsage(usage: Usage): Usage {
   if (costUsd !== undefined) checkUsd(costUsd, "usage.costUsd");
   return { ...usage };
 }
+
+/** It has a cost if any report has one. */
+export function totalUsage(reports: readonly Usage[]): Omit<Usage, "model" | "provider"> {
+  const total: Omit<Usage, "model" | "provider"> = { inputTokens: 0, outputTokens: 0 };
+  for (const { inputTokens, outputTokens, costUsd } of reports) {
+    total.inputTokens += inputTokens;
+    total.outputTokens += outputTokens;
+    if (costUsd !== undefined) total.costUsd = (total.costUsd ?? 0) + costUsd;
+  }
+  return total;
+}

@@ -12,6 +12,7 @@ import { phaseOf, type RunState } from "../../kernel/state.ts";
 import { decode, type Payload } from "../../values/codec.ts";
 import { toErrorData } from "../../values/failure.ts";
 import type { Attempt, Run, RunEvent, Timer, Wait } from "../../values/run.ts";
+import { totalUsage } from "../../values/usage.ts";
 
 /** Stands in for the output of a sensitive step. */
 const HIDDEN = "[sensitive]";
@@ -81,6 +82,12 @@ export function waitsOf(state: RunState): Wait[] {
   );
 }
 
+/** The outcome of an agent's turn that ended with its group or run. */
+function cutOffTurn({ usage }: Attempt, expired: boolean | undefined) {
+  const reason = `Its group or run ${expired ? "passed its deadline" : "ended without it"}.`;
+  return { kind: expired ? "timed-out" : "cancelled", answered: false, reason, usage: totalUsage(usage) };
+}
+
 /** Every attempt in a journal, in the order started. */
 export function attemptsIn(events: Iterable<JournalEvent>): Attempt[] {
   const attempts: Attempt[] = [];
@@ -96,6 +103,7 @@ export function attemptsIn(events: Iterable<JournalEvent>): Attempt[] {
         ...{ op, name, attempt, generation, status: "running", owner: lease?.worker ?? node },
         ...{ startedAt: new Date(at), endedAt: null, output: undefined, error: null, usage: [] },
       };
+      if (event.agent) started.agent = event.agent;
       attempts.push(started);
       running.set(op, started);
     }
@@ -115,8 +123,10 @@ export function attemptsIn(events: Iterable<JournalEvent>): Attempt[] {
         status: event.error.code === "outcome_unknown" ? "lost" : "failed",
         error: toErrorData(event.error),
       });
-    } else if (isCancelled(event)) attempt.status = "cancelled";
-    else if (event.kind === "step.lost") attempt.status = "lost";
+    } else if (isCancelled(event)) {
+      attempt.status = "cancelled";
+      if (attempt.agent) attempt.output = cutOffTurn(attempt, event.expired);
+    } else if (event.kind === "step.lost") attempt.status = "lost";
     else continue;
     attempt.endedAt = new Date(event.at);
 

@@ -14,8 +14,8 @@ export function failure(name: string, code: string, message: string): Failure {
   return { name, message, code };
 }
 
-export function cancelOperation(draft: Draft, op: Operation): void {
-  cancelUnder(draft, op);
+export function cancelOperation(draft: Draft, op: Operation, expired?: boolean): void {
+  cancelUnder(draft, op, expired);
   withdrawChunks(draft, op);
   const { step, child } = op;
   const uncertain = (step?.atMostOnce && step.begun) || undefined;
@@ -25,6 +25,7 @@ export function cancelOperation(draft: Draft, op: Operation): void {
     name: op.name,
     attempt: step?.attempt,
     uncertain,
+    expired,
   });
   if (child && !child.detached) {
     const reason = `Its parent ${draft.state.id} no longer waits for it.`;
@@ -32,14 +33,14 @@ export function cancelOperation(draft: Draft, op: Operation): void {
   }
 }
 
-export function cancelUnder(draft: Draft, op: Operation): void {
-  for (const inner of draft.state.ops.under(op.id)) cancelOperation(draft, inner);
+export function cancelUnder(draft: Draft, op: Operation, expired?: boolean): void {
+  for (const inner of draft.state.ops.under(op.id)) cancelOperation(draft, inner, expired);
 }
 
-export function cancelAll(draft: Draft): void {
+export function cancelAll(draft: Draft, expired?: boolean): void {
   const { ops } = draft.state;
   if (ops.size === 0) return;
-  for (const op of ops.values()) if (ops.get(op.id)) cancelOperation(draft, op);
+  for (const op of ops.values()) if (ops.get(op.id)) cancelOperation(draft, op, expired);
 }
 
 export function complete(draft: Draft, op: Operation, details?: Details<Completed>): void {
@@ -54,7 +55,7 @@ export function complete(draft: Draft, op: Operation, details?: Details<Complete
 }
 
 export function fail(draft: Draft, op: Operation, details: Details<Failed>): void {
-  cancelUnder(draft, op);
+  cancelUnder(draft, op, details.expired);
   withdrawChunks(draft, op);
   draft.emit({
     kind: SETTLED_KINDS[op.type].failed,
@@ -80,7 +81,7 @@ export function endRun(draft: Draft, outcome: Outcome): void {
   const { state } = draft;
   const { parent, debounce } = state.start;
   if (debounce && state.notBefore !== undefined) draft.change({ space: SPACES.debounce, key: debounce.id });
-  cancelAll(draft);
+  cancelAll(draft, outcome.status === "timed_out" || undefined);
   if (outcome.status === "succeeded") draft.emit({ kind: "run.succeeded", output: outcome.output });
   else draft.emit({ kind: `run.${outcome.status}`, error: outcome.error });
   if (parent) {

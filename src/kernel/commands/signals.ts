@@ -17,7 +17,8 @@ function isListening(state: RunState, { wait }: Operation): boolean {
 function takerOf(state: RunState, event: string): Operation | undefined {
   let taker: Operation | undefined;
   for (const op of state.ops.waitingFor(event)) {
-    if (op.wait && !op.wait.request && isListening(state, op) && op.wait.turn > (taker?.wait?.turn ?? -1))
+    const takesSignals = !op.wait?.request || op.wait.request.bySignal;
+    if (op.wait && takesSignals && isListening(state, op) && op.wait.turn > (taker?.wait?.turn ?? -1))
       taker = op;
   }
   return taker;

@@ -86,7 +86,7 @@ export function startAttempt(
   const fits = reserve ? checkReservation(draft, step.name, reserve.usd, reserve.budgets) : "now";
   if (fits !== "now") return fits;
   const attempt = (open?.attempt ?? 0) + 1;
-  const { op, name, parent, atMostOnce, undoes } = step;
+  const { op, name, parent, atMostOnce, undoes, agent } = step;
   draft.emit({
     kind: "step.started",
     op,
@@ -94,6 +94,7 @@ export function startAttempt(
     parent,
     atMostOnce,
     undoes,
+    agent,
     attempt,
     reserveUsd: reserve?.usd,
   });
