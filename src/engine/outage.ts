@@ -7,6 +7,7 @@ export const PATIENCE_MS = 30_000;
 const MAX_BACKOFF_MS = 1000;
 /** Shorter trouble, such as another process's write lock, is not worth a report. */
 const REPORT_AFTER_MS = 5000;
+const REPORT_AGAIN_MS = 60_000;
 
 export const engineClosed = () =>
   new StepwellError("engine_closed", "The engine is closed. Create another to go on.");
@@ -17,6 +18,7 @@ export class Outage {
   current?: { since: number; error: Error; reported: boolean };
   /** Set when the engine closes, to end every retry. */
   abandoned = false;
+  private lastRefusal?: { message: string; at: number };
   private readonly clock: Clock;
   private readonly report: (error: unknown) => void;
 
@@ -49,6 +51,15 @@ export class Outage {
     return this.outlast(call, (error) => {
       throw error;
     });
+  }
+
+  /** Reports a write that the database refused. A full disk refuses every run's, so each cause is told once a minute. */
+  refused(error: Error): void {
+    const now = this.clock.now();
+    const last = this.lastRefusal;
+    if (this.abandoned || (last?.message === error.message && now - last.at < REPORT_AGAIN_MS)) return;
+    this.lastRefusal = { message: error.message, at: now };
+    this.report(error);
   }
 
   backOff(failures: number): Promise<void> {

@@ -256,8 +256,7 @@ export class Resident implements Writer {
     this.decided = [];
     if (this.host && this.host.shownSeq > committedSeq) this.dropHost("The run is being replayed.", true);
     this.host?.retract(committedSeq);
-    if (error && kept.length === refused.length && this.failures === 0 && !core.outage.abandoned)
-      core.report(error);
+    if (error && kept.length === refused.length && this.failures === 0) core.outage.refused(error);
     void this.reload(
       async () => {
         if (error) await core.outage.backOff(this.failures++);
