@@ -78,7 +78,7 @@ export function defineWorkflow(untyped: object): Workflow {
   if (!Array.isArray(errors) || !errors.every((type) => type?.prototype instanceof Error)) {
     throw invalid(`errors of ${name} is ${quote(errors)}. Give a list of classes that extend Error.`);
   }
-  const termsOf = flowControl(name, definition);
+  const { termsOf, gateLimits } = flowControl(name, definition);
   const what = `The input of ${name}`;
   const parse = (input: unknown) => validate(schema, input, what);
 
@@ -88,6 +88,7 @@ export function defineWorkflow(untyped: object): Workflow {
     program: `${name}@${version}`,
     description: meta.description,
     debounced: definition.debounce !== undefined,
+    gateLimits,
     schedules,
     prepare,
     code: { run, errors, parse },

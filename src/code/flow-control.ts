@@ -43,7 +43,8 @@ type TermsOf<Input> = (input: Input, project: string) => Omit<Terms, "input">;
 export function flowControl<Input>(
   name: string,
   { limits = {}, concurrency = [], rateLimit, debounce }: FlowControl<Input>,
-): TermsOf<Input> {
+): { termsOf: TermsOf<Input>; gateLimits: Record<string, number> } {
+  const gateLimits: Record<string, number> = {};
   const idOf = (what: string, place: number, key: Key<Input> | undefined) => {
     if (key !== undefined) checkFunction(key, `${what}.key of ${name}`);
     return (input: Input, project: string) => {
@@ -56,7 +57,9 @@ export function flowControl<Input>(
   const gateOf = (what: string, place: number, { limit, key }: Concurrency<Input>, periodMs?: number) => {
     checkInteger(limit, `${what}.limit of ${name}`, 1, MAX_GATE_LIMIT);
     const id = idOf(what, place, key);
-    return (input: Input, project: string): Gate => ({ id: id(input, project), limit, periodMs });
+    const rule = digest(name, what, place, key ? "keyed" : "", periodMs ?? 0);
+    gateLimits[rule] = limit;
+    return (input: Input, project: string): Gate => ({ id: id(input, project), limit, periodMs, rule });
   };
   const periodOf = (what: string, period: Duration) =>
     checkInteger(
@@ -97,12 +100,13 @@ export function flowControl<Input>(
     maxDelayMs:
       debounce.maxDelay === undefined ? undefined : toMs(debounce.maxDelay, `debounce.maxDelay of ${name}`),
   };
-  if (gates.length === 0 && !delays) return () => fixed;
-  return (input, project) => ({
+  if (gates.length === 0 && !delays) return { termsOf: () => fixed, gateLimits };
+  const termsOf: TermsOf<Input> = (input, project) => ({
     ...fixed,
     gates: gates.length > 0 ? gates.map((gate) => gate(input, project)) : undefined,
     debounce: delays && { id: debounceId(input, project), ...delays },
   });
+  return { termsOf, gateLimits };
 }
 
 export function checkSchedules(name: string, schedules: readonly Schedule[]): void {

@@ -1,5 +1,5 @@
 // Which workflows can be started, and which programs this node holds.
-import type { Start, Terms } from "../kernel/events.ts";
+import type { Gate, Start, Terms } from "../kernel/events.ts";
 import { checkName, invalid } from "../values/check.ts";
 import { encode } from "../values/codec.ts";
 import { quote, StepwellError } from "../values/errors.ts";
@@ -11,6 +11,8 @@ import type { Program, Workflow } from "./workflow.ts";
 export const WORKFLOW_SPACE = "workflow";
 /** By `name@version`, every version that a node has held. */
 export const VERSION_SPACE = "workflow-version";
+/** By rule, the concurrency or rate limit of the version that new runs get. */
+const LIMIT_SPACE = "limit";
 
 export interface WorkflowInfo {
   name: string;
@@ -142,13 +144,25 @@ export class Catalog {
     );
   }
 
+  /** A gate's limit as last deployed, so that changing it has its effect on a backlog. */
+  async limitOf({ rule, limit }: Gate): Promise<number> {
+    const record = rule && (await this.core.reader.record({ space: LIMIT_SPACE, key: rule }));
+    return record ? Number(record.value) : limit;
+  }
+
   /** Records this node's workflows, so that processes without their code can start them. */
   async publish(): Promise<void> {
     const records = [...this.byName.values()].flatMap((versions) =>
       versions.flatMap((workflow, index) => {
         const value = JSON.stringify(infoOf(workflow));
         const record = { space: VERSION_SPACE, key: `${workflow.name}@${workflow.version}`, value };
-        return index === 0 ? [record, { space: WORKFLOW_SPACE, key: workflow.name, value }] : [record];
+        if (index > 0) return [record];
+        const limits = Object.entries(workflow.gateLimits ?? {}).map(([key, limit]) => ({
+          space: LIMIT_SPACE,
+          key,
+          value: String(limit),
+        }));
+        return [record, { space: WORKFLOW_SPACE, key: workflow.name, value }, ...limits];
       }),
     );
     const { roots, committer } = this.core;

@@ -28,6 +28,8 @@ export interface Workflow<Input = never, Output = unknown> extends Program {
   readonly cursor?: boolean;
   readonly description?: string;
   readonly debounced?: boolean;
+  /** By rule, its concurrency and rate limits. They also hold for runs that are already in line. */
+  readonly gateLimits?: Record<string, number>;
   readonly schedules?: readonly Schedule[];
   /** Turns a command line into input. */
   readonly prepare?: (command: { argv: string[]; cwd: string }) => unknown;

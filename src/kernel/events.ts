@@ -6,8 +6,11 @@ import type { Ending, OperationType, Sender, Usage } from "../values/run.ts";
 /** A limit that a run must pass before it works: so many at once or, with `periodMs`, so many starts a period. */
 export interface Gate {
   id: string;
+  /** As it was when the run started. */
   limit: number;
   periodMs?: number;
+  /** Names the workflow's rule, whose limit a later deploy may have changed. */
+  rule?: string;
 }
 
 /** What a workflow's own code decides about a run before it begins. */

@@ -44,7 +44,9 @@ function describe(core: Core, { name, dueAt, step, wait, child }: Operation): st
   return `running attempt ${step.attempt} of step ${quote(name)}${worker}, begun ${formatMs(core.clock.now() - step.since)} ago`;
 }
 
-async function atGate(core: Core, { id, limit, periodMs }: Gate): Promise<string> {
+async function atGate(core: Core, gate: Gate): Promise<string> {
+  const { id, periodMs } = gate;
+  const limit = await core.catalog.limitOf(gate);
   if (periodMs !== undefined)
     return `It is queued behind the rate limit of ${limit} starts in ${formatMs(periodMs)}, and begins when its turn comes.`;
   const holders = (await core.reader.scan({ space: SPACES.slot, prefix: `${id}/`, limit })).map(

@@ -25,13 +25,17 @@ async function admitSome(core: Core, gateId: string): Promise<number | undefined
   const prefix = `${gateId}/`;
   const [first] = await core.reader.scan({ space: SPACES.queue, prefix, limit: 1 });
   if (!first) return undefined;
-  const { limit, periodMs } = (JSON.parse(first.value) as Queued).gate;
+  const { gate } = JSON.parse(first.value) as Queued;
+  const { periodMs } = gate;
   const now = core.clock.now();
-  const places = await core.reader.scan({
-    space: periodMs === undefined ? SPACES.slot : SPACES.ticket,
-    prefix,
-    limit: Number.MAX_SAFE_INTEGER,
-  });
+  const [limit, places] = await Promise.all([
+    core.catalog.limitOf(gate),
+    core.reader.scan({
+      space: periodMs === undefined ? SPACES.slot : SPACES.ticket,
+      prefix,
+      limit: Number.MAX_SAFE_INTEGER,
+    }),
+  ]);
   const byKey = new Map(places.map((place) => [place.key, place]));
   // A ticket says when it is spent in its value, since taking it for deletion moves its due time.
   const spentAt = (place: StoredRecord) => (periodMs === undefined ? Infinity : Number(place.value));
