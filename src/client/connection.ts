@@ -1,0 +1,124 @@
+// Requests to one server, and patience with a server that is away.
+import { checkKeys, invalid } from "../values/check.ts";
+import { messageOf, quote, StepwellError } from "../values/errors.ts";
+import { API_PATH, type Problem, VALUES_HEADER } from "./wire.ts";
+
+export interface ConnectOptions {
+  /** The server's address, with the handler's `basePath` if it has one. */
+  url: string | URL;
+  apiKey?: string;
+  /** In place of the global one. */
+  fetch?(url: string, init: RequestInit): Promise<Response>;
+}
+
+export const CONNECT_OPTIONS = ["url", "apiKey", "fetch"];
+
+const MAX_PAUSE_MS = 2000;
+/** About three seconds. A server that has never answered is more likely a wrong address than a restart. */
+const TRIES_UNREACHED = 6;
+
+/** Trying again may help. */
+const PASSING = new Set(["server_unreachable", "engine_closed", "store_unavailable", "too_many_streams"]);
+
+export const isPassing = (error: unknown) => error instanceof StepwellError && PASSING.has(error.code);
+
+export const errorOf = ({ error, message }: Problem) => new StepwellError(error, message);
+
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const done = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", done);
+      resolve();
+    };
+    const timer = setTimeout(done, signal?.aborted ? 0 : ms);
+    signal?.addEventListener("abort", done);
+  });
+}
+
+export const backOffMs = (failures: number) => Math.min(50 * 2 ** failures, MAX_PAUSE_MS);
+
+function baseOf(url: string | URL): string {
+  const { protocol, username, password, origin, pathname } = URL.canParse(String(url))
+    ? new URL(url)
+    : ({} as URL);
+  if (!/^https?:$/.test(protocol) || username || password)
+    throw invalid('url is not an address such as "http://127.0.0.1:7333". Give one, with no password in it.');
+  return origin + pathname.replace(/\/+$/, "");
+}
+
+export class Connection {
+  private readonly base: string;
+  private readonly headers: Record<string, string>;
+  private readonly fetch: NonNullable<ConnectOptions["fetch"]>;
+  private reached = false;
+
+  constructor(options: ConnectOptions) {
+    checkKeys(options, "The client's options", CONNECT_OPTIONS);
+    const apiKey = options.apiKey?.trim();
+    // The key is not repeated, as fetch would repeat it.
+    if (apiKey && !/^[!-~]+$/.test(apiKey))
+      throw invalid("apiKey has spaces or other stray characters in it.");
+    this.base = baseOf(options.url);
+    this.headers = { [VALUES_HEADER]: "rich", ...(apiKey && { authorization: `Bearer ${apiKey}` }) };
+    this.fetch = options.fetch ?? ((url, init) => fetch(url, init));
+  }
+
+  unreachable(cause: unknown): StepwellError {
+    const why = messageOf((cause as Error | undefined)?.cause ?? cause);
+    return new StepwellError(
+      "server_unreachable",
+      `No answer came from ${this.base} (${why}). Check the address, and that the server is up. A command may have taken effect: repeat it with the same idempotency key or event id.`,
+      { cause },
+    );
+  }
+
+  /** The text of an answer of the given type, piece by piece. Leaving the loop closes the connection. */
+  async *read(
+    path: string,
+    type: string,
+    init: { body?: string; signal?: AbortSignal },
+  ): AsyncGenerator<string> {
+    const { body, signal } = init;
+    const headers = { ...this.headers, accept: type, ...(body && { "content-type": "application/json" }) };
+    let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+    try {
+      const method = body ? "POST" : "GET";
+      const { fetch } = this;
+      const response = await fetch(this.base + API_PATH + path, { method, headers, body, signal });
+      if (!response.ok || !response.headers.get("content-type")?.startsWith(type))
+        throw await this.refusalIn(response);
+      this.reached = true;
+      reader = response.body?.getReader();
+      const decoder = new TextDecoder();
+      for (let piece = await reader?.read(); piece?.value; piece = await reader?.read())
+        yield decoder.decode(piece.value, { stream: true });
+      reader = undefined;
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw error instanceof StepwellError ? error : this.unreachable(error);
+    } finally {
+      reader?.cancel().catch(() => {});
+    }
+  }
+
+  /** Throws `error` unless it may pass, and otherwise waits before the next try. */
+  async outlast(error: unknown, failures: number, signal?: AbortSignal): Promise<void> {
+    if (!isPassing(error) || (!this.reached && failures >= TRIES_UNREACHED)) throw error;
+    await pause(backOffMs(failures), signal);
+    signal?.throwIfAborted();
+  }
+
+  private async refusalIn(response: Response): Promise<StepwellError> {
+    const problem = (await response.json().catch(() => undefined)) as Partial<Problem> | undefined;
+    if (typeof problem?.error === "string" && typeof problem.message === "string")
+      return errorOf(problem as Problem);
+    // As a proxy answers while the server behind it is down.
+    if (response.status >= 502 && response.status <= 504)
+      return this.unreachable(`status ${response.status}`);
+    return new StepwellError(
+      "unexpected_answer",
+      `${quote(this.base)} answered with status ${response.status}, and not as Stepwell does. Check the address, and the limits of any proxy in front of it.`,
+    );
+  }
+}

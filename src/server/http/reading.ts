@@ -1,0 +1,59 @@
+// Gets a call's arguments out of a request.
+import { createScanner } from "jsonc-parser";
+import type { z } from "zod";
+import { invalid } from "../../values/check.ts";
+import { messageOf, quote, StepwellError } from "../../values/errors.ts";
+import type { Exchange } from "./exchange.ts";
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+/** JSON.parse would round a 64-bit id, and turn 1e999 into Infinity, without a word. */
+function refuseRounding(text: string): void {
+  if (!/[:,[]\s*-?(\d{16}|[\d.]+[eE]\+?\d{3})/.test(text)) return;
+  const scanner = createScanner(text, true);
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    if (!/[-\d]/.test(text.charAt(scanner.getTokenOffset()))) continue;
+    const literal = scanner.getTokenValue();
+    const number = Number(literal);
+    const isWhole = !/[.eE]/.test(literal);
+    if (Number.isFinite(number) && (!isWhole || Number.isSafeInteger(number) || `${number}` === literal))
+      continue;
+    throw invalid(`The number ${quote(literal)} in the body cannot be kept exactly. Send it as a string.`);
+  }
+}
+
+/** An empty body is an empty object. */
+export async function readObject(exchange: Exchange): Promise<Record<string, unknown>> {
+  const bytes = await exchange.body();
+  let text: string;
+  let value: unknown;
+  try {
+    text = utf8.decode(bytes);
+    value = text ? JSON.parse(text) : {};
+  } catch (error) {
+    throw new StepwellError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
+  }
+  if (typeof value !== "object" || value === null || Array.isArray(value))
+    throw invalid(`The body is ${quote(value)}. Give a JSON object.`);
+  refuseRounding(text);
+  return value as Record<string, unknown>;
+}
+
+/** Text that does not spell the field's type stays text, for the schema to refuse by name. */
+export function fromText(schema: z.ZodObject, field: string, text: string): unknown {
+  const { def } = (Object.hasOwn(schema.shape, field) ? schema.shape[field] : {}) as Partial<z.ZodOptional>;
+  const type = (def?.innerType as z.ZodType | undefined)?.type ?? def?.type;
+  if (type === "number" && /^-?\d+$/.test(text)) return Number(text);
+  if (type === "boolean" && /^(true|false)$/.test(text)) return text === "true";
+  return text;
+}
+
+/** An empty value counts as not given, as forms send it. */
+export function readQuery(schema: z.ZodObject, url: string): Record<string, unknown> {
+  const fields = new Map<string, unknown>();
+  for (const [field, text] of url.includes("?") ? new URL(url).searchParams : []) {
+    if (fields.has(field)) throw invalid(`The query has ${quote(field)} twice. Give it once.`);
+    if (text) fields.set(field, fromText(schema, field, text));
+  }
+  return Object.fromEntries(fields);
+}

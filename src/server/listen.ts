@@ -1,0 +1,82 @@
+// The HTTP API on a Node server of its own.
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import type { Engine } from "../create-engine.ts";
+import { checkInteger, checkKeys, checkName } from "../values/check.ts";
+import { type Duration, toMs } from "../values/duration.ts";
+import { messageOf, StepwellError } from "../values/errors.ts";
+import { createApp } from "./http/app.ts";
+import { SERVICE_OPTIONS, Service, type ServiceOptions } from "./service.ts";
+
+export const DEFAULT_PORT = 7333;
+export const DEFAULT_HOST = "127.0.0.1";
+
+/** Longer than proxies and clients keep an idle connection, so that it is they who close it. */
+const IDLE_MS = 75_000;
+const BACKLOG = 4096;
+
+export interface ListenOptions extends ServiceOptions {
+  /** Default 7333. Zero takes any free port. */
+  port?: number;
+  /** Default 127.0.0.1, which only this machine can reach. */
+  host?: string;
+}
+
+export interface Server {
+  url: string;
+  /** Ends streams and waits, and gives other requests `grace` (default 5 s). The engine stays open. */
+  close(options?: { grace?: Duration }): Promise<void>;
+  /** For Stepwell's own entry points. It changes without notice. */
+  readonly service: Service;
+}
+
+export async function listen(engine: Engine, options: ListenOptions = {}): Promise<Server> {
+  checkKeys(options, "The server's options", [...SERVICE_OPTIONS, "port", "host"]);
+  const port = checkInteger(options.port ?? DEFAULT_PORT, "port", 0, 65_535);
+  const host = checkName(options.host ?? DEFAULT_HOST, "host");
+  const service = new Service(engine, options);
+  const app = createApp(service);
+  let closed: Promise<void> | undefined;
+  const listener = getRequestListener(
+    (request, bindings) => {
+      const { incoming, outgoing } = bindings as { incoming: IncomingMessage; outgoing: ServerResponse };
+      if (closed) outgoing.shouldKeepAlive = false;
+      // Hono answers HEAD by copying a Response, so there it must be given one.
+      const node =
+        incoming.method === "HEAD" ? undefined : { incoming, outgoing, sent: RESPONSE_ALREADY_SENT };
+      return app.fetch(request, { node });
+    },
+    // Workflow code shares this process, and keeps the real Request and Response.
+    { overrideGlobalObjects: false },
+  );
+  const server = createServer({ keepAliveTimeout: IDLE_MS }, listener);
+  try {
+    await once(server.listen({ port, host, backlog: BACKLOG }), "listening");
+  } catch (cause) {
+    const message = `Cannot listen on ${host}, port ${port}: ${messageOf(cause)}. Choose another port or host.`;
+    throw new StepwellError("listen_failed", message, { cause });
+  }
+
+  async function close(graceMs: number): Promise<void> {
+    const ended = once(server.close(), "close");
+    service.holds.close();
+    const sweep = setInterval(() => server.closeIdleConnections(), 10);
+    const cut = setTimeout(() => server.closeAllConnections(), graceMs);
+    await ended;
+    clearInterval(sweep);
+    clearTimeout(cut);
+  }
+
+  const bound = server.address() as AddressInfo;
+  return {
+    url: `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,
+    service,
+    close({ grace = "5s" } = {}) {
+      closed ??= close(toMs(grace, "grace"));
+      return closed;
+    },
+  };
+}

@@ -1,0 +1,99 @@
+// Runs an operation for a caller. Every transport comes through here, so none can skip a scope or the audit log.
+import { StepwellError } from "../values/errors.ts";
+import { MAX_NAME_LENGTH } from "../values/limits.ts";
+import { checkArguments } from "./arguments.ts";
+import type { Note } from "./audit.ts";
+import { allows } from "./caller.ts";
+import type { Call, Operation } from "./operation.ts";
+import { problemOf } from "./problems.ts";
+
+export interface Request {
+  /** As on the wire. With `more`, only those that are known already. */
+  args: unknown;
+  /** Gives all the arguments. It is not called for a caller who is refused, so their body is never read. */
+  more?(): Promise<unknown>;
+  /** Payloads are in the rich encoding. */
+  rich?: boolean;
+}
+
+type Input = Record<string, unknown>;
+
+function targetOf(operation: Operation, args: unknown): string | undefined {
+  const target = (args as Input | null | undefined)?.[operation.target ?? "run"];
+  return typeof target === "string" ? target.slice(0, MAX_NAME_LENGTH) : undefined;
+}
+
+function admit(operation: Operation, { caller, core }: Call): void {
+  if (caller.refusal) throw caller.refusal;
+  if (!allows(caller, operation.scope)) {
+    throw new StepwellError(
+      "forbidden",
+      `${operation.name} needs the scope ${operation.scope}, and this credential has ${caller.scopes.join(", ") || "none"}. Use one that has it.`,
+    );
+  }
+  core.checkOpen();
+}
+
+/** A refusal is also noted in the project that owns the run, whose data was asked for. */
+async function noteRefusal(operation: Operation, call: Call, note: Note, code: string, target?: string) {
+  const { core, caller, service } = call;
+  const saved = note.refuse(code);
+  const owner =
+    /^run_\w+$/.test(target ?? "") && (await core.reader.load(target as string)).state.start?.project;
+  if (owner && owner !== caller.project) {
+    const who = { ...caller.who, name: null, project: caller.project };
+    await service.audit.note(owner, operation.name, who, target ?? null).refuse(code);
+  }
+  await saved;
+}
+
+function finished(operation: Operation, { service, caller }: Call, outcome: string, began: number): void {
+  const ms = performance.now() - began;
+  service.metrics.answered(operation.name, outcome, ms);
+  service.log?.[outcome === "ok" ? "debug" : "info"](
+    { operation: operation.name, outcome, project: caller.project, who: caller.who, ms: Math.round(ms) },
+    outcome === "ok" ? "call answered" : "call refused",
+  );
+}
+
+/** `work` stands in for the operation's handler, to open its stream. */
+export async function perform<Result = unknown>(
+  operation: Operation,
+  call: Call,
+  { args, more, rich = false }: Request,
+  work = operation.handle as ((input: Input, call: Call) => Promise<Result>) | undefined,
+): Promise<Result> {
+  const { service, caller } = call;
+  const began = performance.now();
+  let target = targetOf(operation, args);
+  let note: Note | undefined;
+  const takeNote = () =>
+    operation.scope === "worker"
+      ? undefined
+      : service.audit.note(caller.project, operation.name, caller.who, target ?? null);
+  try {
+    admit(operation, call);
+    const given = more ? await more() : args;
+    target = targetOf(operation, given);
+    const input = checkArguments(operation.input, given, rich);
+    if (!work)
+      throw new StepwellError("invalid_argument", `${operation.name} is a stream. Use its own route.`);
+    note = takeNote();
+    const result = await work(input, call);
+    if (call.target !== undefined) note?.retarget(call.target);
+    // No data is shown unaudited. A command that took effect is acknowledged whatever became of its entry.
+    await (operation.method === "GET" ? note?.saved() : note?.saved().catch(call.core.report));
+    finished(operation, call, "ok", began);
+    return result;
+  } catch (error) {
+    const { status, body } = problemOf(error);
+    if (status >= 500 && body.error !== "engine_closed") service.fault(error, { operation: operation.name });
+    // With the store away, there is nowhere to write.
+    if (status !== 503) {
+      note ??= takeNote();
+      if (note) await noteRefusal(operation, call, note, body.error, target).catch(call.core.report);
+    }
+    finished(operation, call, body.error, began);
+    throw error;
+  }
+}
