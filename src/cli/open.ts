@@ -1,8 +1,9 @@
 // The one place where a command gets at runs.
 import { existsSync } from "node:fs";
-import { createEngine, type Engine, type EngineOptions } from "../create-engine.ts";
-import type { Project } from "../engine/api/project.ts";
+import type { Client } from "../client/connect.ts";
+import { createEngine, type Engine, type EngineOptions, type EngineProject } from "../create-engine.ts";
 import { DEFAULT_DB } from "../store/open.ts";
+import { invalid } from "../values/check.ts";
 import { DEFAULT_PROJECT } from "../values/defaults.ts";
 import { messageOf, StepwellError } from "../values/errors.ts";
 import type { SharedOptions } from "./options.ts";
@@ -16,6 +17,11 @@ export interface OpenOptions extends Omit<EngineOptions, "db"> {
 export const reportTrouble = (error: unknown) => note(`stepwell: ${messageOf(error)}`, "yellow");
 
 export function dbOf(options: SharedOptions): string {
+  if (options.url !== undefined)
+    throw invalid("This command needs the database itself. Give --db in place of --url.");
+  if (options.apiKey !== undefined) throw invalid("--api-key is for a server. Name one with --url.");
+  if (options.project !== undefined)
+    throw invalid("This command is not for one project. Leave out --project.");
   return options.db ?? (process.env.STEPWELL_DB || DEFAULT_DB);
 }
 
@@ -46,10 +52,30 @@ export async function withEngine<Result>(
   }
 }
 
+async function clientOf({ url, apiKey, db, project }: SharedOptions & { url: string }): Promise<Client> {
+  if (db !== undefined) throw invalid("--url and --db each say where the runs are. Give one.");
+  if (project !== undefined)
+    throw invalid("With --url, the API key decides the project. Leave out --project.");
+  const { connect } = await import("../client/connect.ts");
+  return connect({ url, apiKey: apiKey ?? process.env.STEPWELL_API_KEY });
+}
+
+/** For commands that work both ways: through a server with --url, and otherwise on a project of the database. */
+export async function withEither<Result>(
+  options: SharedOptions,
+  remote: (client: Client) => Promise<Result>,
+  local: (engine: Engine, project: string) => Promise<Result>,
+  opening: OpenOptions = {},
+): Promise<Result> {
+  const { url, project = DEFAULT_PROJECT } = options;
+  if (url !== undefined) return remote(await clientOf({ ...options, url }));
+  return withEngine({ ...options, project: undefined }, opening, (engine) => local(engine, project));
+}
+
 /** For commands that need only the runs API. */
 export function withApi<Result>(
   options: SharedOptions,
-  use: (api: Project) => Promise<Result>,
+  use: (api: EngineProject) => Promise<Result>,
 ): Promise<Result> {
-  return withEngine(options, {}, (engine) => use(engine.project(DEFAULT_PROJECT, { via: "cli" })));
+  return withEither(options, use, (engine, project) => use(engine.project(project, { via: "cli" })));
 }

@@ -3,11 +3,17 @@ import type { Command } from "commander";
 /** Every action finds these among its options, wherever on the line they were given. */
 export interface SharedOptions {
   db?: string;
+  project?: string;
+  url?: string;
+  apiKey?: string;
   json?: boolean;
 }
 
 const SHARED = [
   ["--db <db>", "a SQLite file or a postgres:// URL (default: STEPWELL_DB, then .stepwell/stepwell.db)"],
+  ["--project <name>", "which project of the database (default: default)"],
+  ["--url <url>", "a Stepwell server, in place of --db"],
+  ["--api-key <key>", "for --url (default: STEPWELL_API_KEY)"],
   ["--json", "print the result as JSON"],
 ] as const;
 
