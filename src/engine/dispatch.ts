@@ -13,7 +13,8 @@ export const REPLY_SPACE = "reply";
 
 /** How long a busy owner gets to answer before the sender tries again itself. */
 const MAIL_PATIENCE_MS = 500;
-const REPLY_KEPT_MS = 60_000;
+/** A sender that is cut off for longer than this cannot tell that its command was applied. */
+const REPLY_KEPT_MS = 3_600_000;
 
 export interface DispatchOptions extends Pick<Entry, "project" | "records" | "capture"> {
   /** The run does not exist yet, so there is nothing to read first. */
@@ -75,6 +76,8 @@ async function mail(core: Core, owner: string, body: Mail): Promise<Reply | unde
   const key = `${owner}/${core.ids.hex(16)}`;
   const expect = await core.committer.write([
     { space: MAIL_SPACE, key, value: JSON.stringify(body), dueAt: 0 },
+    // A write whose answer is lost is repeated, and must not bring back mail that has been dealt with.
+    { space: REPLY_SPACE, key, expect: null },
   ]);
   for (let waitedMs = 0, pauseMs = 2; ; waitedMs += pauseMs, pauseMs = Math.min(pauseMs * 1.5, 50)) {
     const late = waitedMs >= MAIL_PATIENCE_MS;
