@@ -7,6 +7,8 @@ import { until } from "../support/engine.ts";
 import { poolOn, proxyTo, schemaOf } from "../support/postgres.ts";
 import { hasPostgres, postgres } from "../support/stores.ts";
 
+/** The message that ends each round trip of a statement with values. */
+const SYNC = "S\0\0\0\x04";
 const put = (key, more = {}) => ({ space: "s", key, value: "", ...more });
 
 async function session(db) {
@@ -37,7 +39,7 @@ describe.runIf(hasPostgres)("the Postgres store", () => {
   test("a batch is one statement, and only a change is announced", async () => {
     const proxy = await proxyTo(await postgres.newDb());
     const store = await open(proxy.url);
-    const [statements, hints] = [proxy.count(`"${schemaOf(proxy.url)}".`), proxy.count("notify")];
+    const [statements, hints] = [proxy.count(SYNC), proxy.count("notify")];
     await store.take({ spaces: ["s"], now: 1, leaseMs: 1, limit: 1 });
     await store.commit([write([put("k", { expect: "other" })]), write([], { runId: "r", seq: 0 })]);
     await store.commit([write([put("a", { expect: null })]), write([put("b")])]);

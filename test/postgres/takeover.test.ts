@@ -1,7 +1,9 @@
 import { fileURLToPath } from "node:url";
-import { defineWorkflow } from "stepwell";
+import { createEngine, defineWorkflow } from "stepwell";
 import { describe, expect, test } from "vitest";
 import { query } from "../../scripts/postgres.js";
+import { MemoryStore } from "../../src/store/sqlite/memory-store.ts";
+import { VirtualClock } from "../../src/testing/virtual-clock.ts";
 import { startProcess } from "../support/cli.ts";
 import { journalOf, latch, openEngine, until } from "../support/engine.ts";
 import { appDb, canCrash, ownCluster, proxyTo } from "../support/postgres.ts";
@@ -17,7 +19,31 @@ async function startNode(name, options, appUrl = "") {
 
 const onError = (error) => expect(error.code).toBe("store_unavailable");
 
-describe.runIf(hasPostgres)("on Postgres", () => {
+test.each([0, 250, 499])(
+  "by default a vanished node's run moves within 10 s, %i ms after a poll",
+  async (ms) => {
+    const [clock, db] = [new VirtualClock(), new MemoryStore()];
+    const node = (body) => {
+      const workflow = defineWorkflow({ meta: { name: "job" }, run: (wf) => wf.do("work", body) });
+      return clock.finish(createEngine({ db, clock, workflows: [workflow] }));
+    };
+    const [vanished, heir] = [await node(() => new Promise(() => {})), await node(() => "heir")];
+    const { runId } = await clock.finish(vanished.runs.start({ workflow: "job" }));
+    await clock.advance(ms);
+    const [beat] = await db.get([{ space: "node", key: vanished.core.id }]);
+    await db.commit([
+      { token: "last", records: [{ ...beat, dueAt: clock.now() + vanished.core.settings.leaseMs }] },
+    ]);
+    vanished.core.chores.stop();
+    const output = async () => (await clock.finish(heir.runs.get(runId))).run.output;
+    await clock.advance(6000);
+    expect(await output()).not.toBe("heir");
+    await clock.advance(4000);
+    expect(await output()).toBe("heir");
+  },
+);
+
+describe.runIf(hasPostgres)("on Postgres", { timeout: 90_000 }, () => {
   test("a node that was frozen past its lease is refused, aborts its steps and starts no more", async () => {
     const [db, app] = [await postgres.newDb(), await appDb()];
     await query(app, "create table books (n int primary key, node text)");

@@ -2,6 +2,7 @@
 // pooler may give each to another session.
 import type { Socket } from "node:net";
 import pg from "pg";
+import { digest } from "../../values/digest.ts";
 import { StepwellError } from "../../values/errors.ts";
 import { explain, stateOf, unreachable } from "./errors.ts";
 import type { Target } from "./target.ts";
@@ -38,6 +39,9 @@ export class Connections {
   readonly pool: pg.Pool;
   private readonly target: Pick<Target, "label" | "pool">;
   private readonly calls = new Set<Call>();
+  /** A pooler gives its clients a process id that is not the session's. Only without one is a statement prepared. */
+  private readonly direct = new WeakMap<pg.PoolClient, boolean>();
+  private readonly names = new Map<string, string>();
   private readonly watchdog: NodeJS.Timeout;
   private closed?: StepwellError;
 
@@ -92,14 +96,35 @@ export class Connections {
       };
       const call: Call = { bytes: 0, quietTicks: 0, fail: end };
       this.calls.add(call);
-      this.poolToUse().connect((error, client) => {
+      const pool = this.poolToUse();
+      pool.connect((error, client) => {
         // A password that is being rotated passes as an outage does, and nothing was sent.
         if (!client) return end(unreachable(this.target.label, error));
         if (!this.calls.has(call)) return client.release();
         call.client = client.on("error", end);
-        client.query({ text, values, ...RAW } as pg.QueryConfig, end);
+        const send = () => {
+          const name = values && this.direct.get(client) ? this.nameOf(text) : undefined;
+          client.query({ text, values, name, ...RAW } as pg.QueryConfig, end);
+        };
+        // What the user's code does to the sessions of their own pool is unknown, so nothing is kept on those.
+        if (pool !== this.pool || this.direct.has(client)) return send();
+        client.query({ text: "select pg_backend_pid()", ...RAW }, (error, result) => {
+          if (error) return end(error);
+          this.direct.set(client, result.rows[0]?.[0] === String(Reflect.get(client, "processID")));
+          send();
+        });
       });
     });
+  }
+
+  /** Whether the connection has one session to itself. Known once it has run a statement. */
+  isDirect(client: pg.PoolClient): boolean {
+    return this.direct.get(client) === true;
+  }
+
+  private nameOf(text: string): string {
+    if (!this.names.has(text)) this.names.set(text, `stepwell ${digest(text)}`);
+    return this.names.get(text) as string;
   }
 
   private endSilentCalls(silenceMs: number): void {

@@ -54,24 +54,22 @@ export class Hints {
 
   private async keepListening(): Promise<void> {
     const { label, schema, config } = this.target;
-    // The process that the connection was told it has, and the one that is listening.
-    let told: string | undefined;
-    let subscribed: string | undefined;
+    let fresh: pg.PoolClient | undefined;
     const onConnect = (client: pg.PoolClient) => {
-      told = String((client as { processID?: number }).processID);
-      subscribed = undefined;
+      fresh = client;
       client.on("notification", ({ payload }) => payload !== this.sender && this.tell());
     };
     const listening = new Connections({ label, config }, { max: 1, onConnect });
     this.listening = listening;
     const check = async () => {
       try {
-        const actual = (await listening.query("select pg_backend_pid()"))[0]?.[0];
-        // A pooler makes up its own id. LISTEN would stay behind on a session that others go on to use.
-        if (actual !== told) return await listening.close();
-        if (subscribed !== actual) {
+        await listening.query("select");
+        const client = fresh;
+        if (client) {
+          // Behind a pooler, LISTEN would stay on a session that others go on to use.
+          if (!listening.isDirect(client)) return await listening.close();
           await listening.query(`listen ${schema}`);
-          subscribed = actual;
+          if (fresh === client) fresh = undefined;
           // Whatever was said meanwhile is lost.
           this.tell();
         }

@@ -1,5 +1,5 @@
-// The routines that write. They are PL/pgSQL because a session keeps their plans with no named statement, which
-// a pooler would break, and because a procedure commits before it answers, so a frozen caller holds no lock.
+// The routines that write. They are PL/pgSQL because a session keeps their plans even behind a pooler,
+// and because a procedure commits before it answers, so a frozen caller holds no lock.
 import type { Write } from "../store.ts";
 import { floats, ints, texts } from "./arrays.ts";
 
