@@ -76,7 +76,8 @@ function printReport({ checked, blocked, skipped }: CheckReport): void {
   for (const [title, findings] of groups) {
     print(`${plural(findings.length, "run")} of ${title}`, "red");
     for (const { runId, project } of findings.slice(0, RUNS_SHOWN)) print(`  ${runId} (project ${project})`);
-    if (findings.length > RUNS_SHOWN) print(`  and ${findings.length - RUNS_SHOWN} more, which --json lists`);
+    if (findings.length > RUNS_SHOWN)
+      print(`  and ${plural(findings.length - RUNS_SHOWN, "other")}, which --json lists`);
   }
   for (const { workflow, runs } of skipped) {
     print(`Not checked: ${plural(runs, "run")} of ${workflow}, which these paths do not hold.`, "yellow");

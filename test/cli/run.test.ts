@@ -71,6 +71,7 @@ describe("input", () => {
     [[], /refused its arguments: name a city/],
     [["--input", "{}"], /does not fit its schema.*city/],
     [["--input", "{city}"], /--input is not JSON/],
+    [["--input", '{"city":"12345678901234567890","id":9007199254740993}'], /"9007199254740993" on line 1/],
     [["--input", "@latin1.json"], /latin1\.json .*UTF-8/i],
     [["Oslo", "--timeout", "soon"], /"soon", which is not a duration/],
     [["--tiemout", "1s"], /unknown option '--tiemout'/],
@@ -150,6 +151,19 @@ describe("taking a run up again", () => {
     );
     expect((await run(cwd, "--continue", runId)).json).toBe("finished");
     expect(effectsIn(cwd)).toEqual(["first", "second"]);
+  });
+
+  test("a blocked child ends the command, and the old code takes it up again", async () => {
+    const parentOf = (body) =>
+      source('return wf.child("part", part)', {
+        before: `const part = defineWorkflow({ meta: { name: "part" }, async run(wf, input) { ${body} } });`,
+      });
+    const cwd = project({ "job.ts": parentOf(GATED), "new.ts": parentOf("return 0") });
+    const { running, runId } = await runToGate(cwd);
+    await running.kill();
+    writeFiles(cwd, { open: "" });
+    expect((await cli(["run", "new.ts", "--continue", runId], { cwd })).code).toBe(2);
+    expect((await run(cwd, "--continue", runId)).json).toBe("finished");
   });
 
   test("--continue makes no database", async () => {

@@ -113,3 +113,21 @@ test("cancel and retry in bulk touch only what the filter matches", async () => 
   });
   expect(await Promise.all(["a", "b", "c"].map(statusOf))).toEqual(["cancelled", "running", "running"]);
 });
+
+test("watch shows a run whose child has been deleted", async () => {
+  const part = defineWorkflow({ meta: { name: "part" }, run: () => 1 });
+  const whole = defineWorkflow({ meta: { name: "whole" }, run: (wf) => wf.child("part", part) });
+  const db = await sqlite.newDb();
+  const engine = await openEngine({ db, workflows: [whole] });
+  const { runId } = await engine.runs.start({ workflow: whole });
+  await engine.runs.wait(runId);
+  const [child] = (await engine.runs.list({ workflow: "part" })).runs;
+  const { seq } = (await engine.core.reader.load(child.runId)).state;
+  await engine.core.store.commit([
+    { token: "t", run: { runId: child.runId, seq, remove: true }, records: [] },
+  ]);
+  await expect(engine.runs.get(child.runId)).rejects.toMatchObject({ code: "run_not_found" });
+  expect((await cli(["runs", "watch", runId, "--db", db])).stdout).toMatch(
+    /^done +part .*\nRun .* succeeded/m,
+  );
+});

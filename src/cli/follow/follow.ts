@@ -20,6 +20,8 @@ export interface FollowOptions {
   /** Events before this number are history: they count, but print nothing. */
   from?: number;
   signal?: AbortSignal;
+  /** Takes up a child that other code blocked, if this code matches. */
+  adopt?(runId: string): Promise<void>;
   /** The run or a child is blocked now. */
   onBlocked?(): void;
 }
@@ -28,6 +30,8 @@ interface Child {
   runId: string;
   within: string;
   followed?: Promise<void>;
+  /** Its parent has recorded its end. */
+  ended?: boolean;
 }
 
 export class Follower {
@@ -77,7 +81,9 @@ export class Follower {
         children.set(op, { runId: event.childId as string, within: `${within}${labelOf(op, name)} › ` });
       } else if (/^child\.(completed|failed|cancelled)$/.test(kind)) {
         // Its last steps come before its end. A cancelled child may go on to roll back, and is not waited for.
-        if (kind !== "child.cancelled") await children.get(op)?.followed;
+        const child = children.get(op);
+        if (child) child.ended = true;
+        if (kind !== "child.cancelled") await child?.followed;
         children.delete(op);
       }
       const step = this.steps.apply(runId, within, event);
@@ -88,13 +94,13 @@ export class Follower {
     }
   }
 
-  private async watchChild({ runId, within }: Child, signal: AbortSignal): Promise<void> {
+  private async watchChild(child: Child, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       try {
-        return await this.watch(runId, within, 0, signal);
+        return await this.watch(child.runId, child.within, 0, signal);
       } catch (error) {
         // The parent's own journal says how the child ended, so nothing is lost but detail.
-        if (!hasCode(error, "run_not_found")) return;
+        if (child.ended || !hasCode(error, "run_not_found")) return;
         await new Promise((resolve) => setTimeout(resolve, CHILD_RETRY_MS));
       }
     }
@@ -129,6 +135,7 @@ export class Follower {
   /** Goes by the run as it is now, since the event may be an old one. */
   private async tellHold(runId: string, within: string): Promise<void> {
     const { display, options } = this;
+    if (within) await options.adopt?.(runId);
     const { phase, blockedReason } = (await this.runs.get(runId, { attempts: false })).run;
     if (phase === "paused")
       display.say("paused", `until: ${suggest(options.shared, "runs", "resume", runId)}`, "yellow");

@@ -53,6 +53,7 @@ async function drive(engine: Engine, job: Job): Promise<number> {
     shared: job.options,
     from,
     signal: AbortSignal.any([leave.signal, interrupts.terminated]),
+    adopt: engine.adopt,
     onBlocked() {
       blocked = true;
       leave.abort();
