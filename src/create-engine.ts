@@ -1,4 +1,6 @@
 // Puts a store, a node and the drivers together.
+import { checkRuntimes, registerRuntimes } from "./agents/registry.ts";
+import type { AgentRuntime } from "./agents/runtime.ts";
 import { DefinitionFile } from "./definitions/definition-file.ts";
 import { Library } from "./definitions/library.ts";
 import type { Definitions } from "./definitions/types.ts";
@@ -14,6 +16,9 @@ import { type Duration, toMs } from "./values/duration.ts";
 import type { Sender } from "./values/run.ts";
 
 export interface EngineOptions extends StoreOptions, NodeOptions {
+  /** More runtimes for `wf.agents.open`, by name. */
+  agents?: Record<string, AgentRuntime>;
+
   /** Encrypts what is stored. Any one of the keys opens it. Default: `STEPWELL_ENCRYPTION_KEYS`, split at commas. */
   encryptionKeys?: readonly string[];
 }
@@ -36,8 +41,9 @@ export interface Engine extends EngineProject {
 const FROM_ENGINE: Sender = { via: "engine" };
 
 export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
-  checkKeys(options, "The engine's options", [...STORE_OPTIONS, ...NODE_OPTIONS, "encryptionKeys"]);
+  checkKeys(options, "The engine's options", [...STORE_OPTIONS, ...NODE_OPTIONS, "agents", "encryptionKeys"]);
   const settings = settingsOf(options);
+  checkRuntimes(options.agents);
   const files = settings.workflows.filter((workflow) => workflow instanceof DefinitionFile);
   const workflows = settings.workflows.filter((workflow) => !(workflow instanceof DefinitionFile));
   const store = await openStore(options);
@@ -46,6 +52,7 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
     const keys = options.encryptionKeys ?? keysInEnvironment();
     // A passing command that is given only one of the keys must not retire the others.
     core = new Core(await encrypted(store, keys, settings.drivesAll), { ...settings, workflows });
+    if (options.agents) registerRuntimes(core, options.agents);
     const library = new Library(core);
     await core.start();
     await library.putFiles(files);

@@ -1,3 +1,4 @@
+export type { Agent, AgentOptions, TurnOptions, TurnOutcome, TurnUsage } from "./agents/types.ts";
 export { defineWorkflow } from "./code/define.ts";
 export type { ReceivedEvent, RollbackContext, StepConfig, StepContext, Wf } from "./code/types.ts";
 export { createEngine, type Engine, type EngineOptions } from "./create-engine.ts";

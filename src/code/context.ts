@@ -52,6 +52,10 @@ export class Context implements Wf<unknown> {
     return this.#execution.host.state.id;
   }
 
+  get agents(): Wf["agents"] {
+    return this.#execution.agents;
+  }
+
   get deadline(): Date | undefined {
     const { deadline } = this.#execution.host.state;
     return deadline === undefined ? undefined : new Date(deadline);

@@ -1,4 +1,5 @@
 // One run's function in memory: matches what the code asks for with what the journal holds.
+import { RunAgents } from "../agents/agents.ts";
 import type { Execution, Host, Mismatch } from "../engine/workflow.ts";
 import type { Note } from "../kernel/commands/opening.ts";
 import {
@@ -65,6 +66,7 @@ export class CodeExecution implements Execution, Observer {
   private ownNotes = 0;
   /** When the run began, which a delay or a queue can put long after it was started. */
   private claimedAt?: number;
+  private opened?: RunAgents;
 
   constructor(host: Host, code: Code) {
     this.host = host;
@@ -79,6 +81,11 @@ export class CodeExecution implements Execution, Observer {
   get scope(): Scope {
     const scope = currentScope.getStore();
     return scope?.owner === this ? scope : this.root;
+  }
+
+  get agents(): RunAgents {
+    this.opened ??= new RunAgents(this);
+    return this.opened;
   }
 
   ask(op: Operation): Promise<never> {
@@ -146,6 +153,7 @@ export class CodeExecution implements Execution, Observer {
     this.shownSeq = event.seq + 1;
     const op = "name" in event ? this.asked.get(event.op) : undefined;
     this.ledger.record(event, op !== undefined);
+    if (this.opened || (event.kind === "step.started" && event.agent)) this.agents.record(event);
     if (op && isOpened(event)) op.openedSeq ??= event.seq;
     else if (op && isCancelled(event)) this.forget(op);
     else if (isSettled(event)) this.lastSettledSeq = event.seq;
@@ -214,6 +222,7 @@ export class CodeExecution implements Execution, Observer {
 
   drop(): void {
     this.dropped = true;
+    this.opened?.hangUp();
     this.root.end();
   }
 

@@ -1,4 +1,5 @@
 // What a workflow's code sees.
+import type { Agents } from "../agents/types.ts";
 import type { Workflow } from "../engine/workflow.ts";
 import type { Duration, Timeout } from "../values/duration.ts";
 import type { Sender, Usage } from "../values/run.ts";
@@ -128,6 +129,7 @@ export interface Wf<Input = unknown> {
   readonly runId: string;
   /** The run's deadline, if it has one. */
   readonly deadline: Date | undefined;
+  readonly agents: Agents;
 
   /** Runs `body` until it succeeds, and records the result. A replay gets the record instead. */
   do<Output>(name: string, body: StepBody<Output>, options?: StepOptions<NoInfer<Output>>): Promise<Output>;
