@@ -69,11 +69,14 @@ export class ReplayCheck {
     // A cursor's run is never replayed.
     if (last.start.cursor) return;
     const events = await core.reader.events(runId, 0, last.seq);
-    const positions = events.filter((event) => isOpened(event) || isDelivered(event));
+    const positions = events.filter(
+      (event) => isOpened(event) || isDelivered(event) || event.kind === "run.claimed",
+    );
     const state = new RunState(runId);
     for (const event of positions) {
       while (state.seq <= event.seq) apply(state, structuredClone(events[state.seq] as JournalEvent));
-      const live = this.live.get(eraOf(state));
+      // Before its first claim, a run has no code to crash.
+      const live = state.epoch > 0 ? this.live.get(eraOf(state)) : undefined;
       for (let left = event === positions.at(-1) ? FINAL_REPLAYS : 1; live && left > 0; left--) {
         const asked = new Asked();
         this.replay = { state, asked };

@@ -80,6 +80,15 @@ test("passes deterministic code that uses every operation, whatever its steps gi
   expect([run.status, output]).toEqual(["succeeded", [true, true]]);
 });
 
+test("passes a run that begins later than it was started", async () => {
+  const late = defineWorkflow({
+    meta: { name: "late" },
+    debounce: { period: "1h" },
+    run: async (wf) => wf.now(),
+  });
+  expect((await testWorkflow(late, { now: 0, checkReplay: true })).output).toEqual(new Date(3_600_000));
+});
+
 test("passes a run that fails and is rolled back, and one that is cancelled", async () => {
   const run = async (wf) => {
     await wf.do("book", () => 1, { rollback: () => {} });

@@ -51,7 +51,7 @@ export function checkReplays(world: World): Checker {
       apply(state, structuredClone(event));
       const matters =
         "name" in event || /^run\.(started|continued|retried|forked|unwinding|succeeded)/.test(event.kind);
-      if (!matters || state.start.unprepared || state.notBefore || event.seq < run.copied) continue;
+      if (!matters || state.start.unprepared || state.epoch === 0 || event.seq < run.copied) continue;
       // Revision 1 goes first, since it stops at a patch that revision 0 would run past.
       let mismatch = await clock.finish(dryRun(cores[1], state));
       if (mismatch) mismatch = await clock.finish(dryRun(cores[0], state));
