@@ -49,11 +49,12 @@ function failure(error: unknown): NoAnswer {
 
 export class Supervisor implements Turn {
   readonly id: string;
+  readonly runId: string;
   readonly prompt: string;
   readonly label: string;
   readonly context: AttemptContext;
   private readonly job: Job;
-  private readonly core: Core;
+  readonly core: Core;
   private readonly scope = currentScope.getStore() as Scope;
   private readonly recorder: Recorder;
   private readonly clock: TurnClock;
@@ -77,6 +78,7 @@ export class Supervisor implements Turn {
     const { execution, conversation } = job.agent;
     const { core, state } = execution.host;
     this.id = job.op;
+    this.runId = state.id;
     this.prompt = job.prompt;
     this.label = job.label;
     this.job = job;

@@ -9,6 +9,8 @@ import { checkKeys, invalid } from "../values/check.ts";
 import { type Duration, dueAt, toDue, toMs, toTime } from "../values/duration.ts";
 import { quote, StepwellError } from "../values/errors.ts";
 import type { Run, RunDetail, RunEvent } from "../values/run.ts";
+import type { ScriptedTurn, Scripts } from "./agents.ts";
+import { stageAgents } from "./agents-stage.ts";
 import { Pacer } from "./pacer.ts";
 import { ReplayCheck } from "./replay-check.ts";
 import { type MockOptions, Stage } from "./stage.ts";
@@ -30,6 +32,8 @@ export type TestEvent = {
 
 export interface TestOptions<Input = unknown> extends MockOptions, Pick<StartSettings, "timeout"> {
   input?: Input;
+  /** By key, in which `*` stands for any text. */
+  agents?: Scripts;
   events?: readonly TestEvent[];
   /** Workflows that it starts by name. */
   workflows?: readonly Workflow[];
@@ -51,6 +55,8 @@ export interface TestResult<Output = unknown> extends RunDetail<Output> {
   elapsedMs: number;
   /** Names in `steps` and `children` that nothing asked for. */
   unusedMocks: string[];
+  /** The prompts that a scripted agent was sent, nudges included. */
+  turnsOf(key: string): ScriptedTurn[];
 }
 
 const OPTIONS = [
@@ -58,6 +64,7 @@ const OPTIONS = [
   "timeout",
   "steps",
   "children",
+  "agents",
   "events",
   "workflows",
   "now",
@@ -93,6 +100,7 @@ export async function testWorkflow<Input, Output>(
       workflows: stage.cast([workflow, ...workflows]),
       onError: (error) => troubles.push(error),
     });
+    const turnsOf = stageAgents(engine.core, stage, options.agents ?? {}, (error) => troubles.push(error));
     const pacer = new Pacer(engine.core, clock, stage);
     const { runId } = await engine.runs.start({ workflow: workflow as Workflow<unknown>, input, timeout });
     for (const event of events) {
@@ -124,7 +132,7 @@ export async function testWorkflow<Input, Output>(
     const result = await resultOf(engine, runId, stage, clock.now() - began);
     for (const run of [result.run, ...result.children])
       await check?.verify(engine.core, run.runId, (work) => pacer.finish(work));
-    return result as TestResult<Output>;
+    return { ...result, turnsOf } as TestResult<Output>;
   } finally {
     stage.realWork.close();
     if (engine) await clock.finish(engine.close({ grace: 0 }));
@@ -153,7 +161,12 @@ async function allRuns({ runs }: Engine): Promise<Run[]> {
   return all.sort((a, b) => (a.runId < b.runId ? -1 : 1));
 }
 
-async function resultOf(engine: Engine, runId: string, stage: Stage, elapsedMs: number): Promise<TestResult> {
+async function resultOf(
+  engine: Engine,
+  runId: string,
+  stage: Stage,
+  elapsedMs: number,
+): Promise<Omit<TestResult, "turnsOf">> {
   const { reader } = engine.core;
   const detail = await engine.runs.get(runId);
   const { state } = await reader.load(runId);
