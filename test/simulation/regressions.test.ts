@@ -47,6 +47,7 @@ test("a run stays on its node while a nested body that timed out is still runnin
 test("a signal that goes by mail arrives once, though the answer to the mail's commit is lost", async () => {
   const { clock, db, runs, poll } = await open((wf, clock) => wf.do("work", () => sleep(clock, 60_000)));
   const { runId } = await runs.start({ workflow: "flow" });
+  await clock.advance(10);
   let lost = 0;
   const commit = async (writes) => {
     const landed = await db.commit(writes);
