@@ -1,11 +1,11 @@
 // Which workflows can be started, and which programs this node holds.
-import type { Gate, Start, Terms } from "../kernel/events.ts";
+import type { Gate, Quota, Start, Terms } from "../kernel/events.ts";
 import { checkName, invalid } from "../values/check.ts";
 import { encode } from "../values/codec.ts";
 import { quote, StepwellError } from "../values/errors.ts";
 import { type JsonSchema, validate } from "../values/schema.ts";
 import type { Core } from "./core.ts";
-import type { Program, Workflow } from "./workflow.ts";
+import type { Program, Protocol, Workflow } from "./workflow.ts";
 
 /** By name, the version that new runs get: the highest on the node that started last. */
 export const WORKFLOW_SPACE = "workflow";
@@ -19,13 +19,16 @@ export interface WorkflowInfo {
   version: number;
   program: string;
   cursor?: boolean;
+  protocol?: string;
+  quotas?: Quota[];
   description?: string;
   debounced?: boolean;
   inputSchema?: JsonSchema;
 }
 
 /** Enough of a workflow to start a run of it. */
-export interface Startable extends Pick<Workflow, "name" | "version" | "program" | "cursor" | "terms"> {
+export interface Startable
+  extends Pick<Workflow, "name" | "version" | "program" | "cursor" | "protocol" | "quotas" | "terms"> {
   /** Known only by what another node recorded. */
   unprepared?: boolean;
 }
@@ -52,8 +55,18 @@ export function narrowed(terms: Terms, left: Pick<Start, "maxSteps" | "maxCostUs
 }
 
 export function infoOf(workflow: Workflow): WorkflowInfo {
-  const { name, version, program, cursor, description, debounced } = workflow;
-  return { name, version, program, cursor, description, debounced, inputSchema: workflow.jsonSchema() };
+  const { name, version, program, cursor, protocol, quotas, description, debounced } = workflow;
+  return {
+    name,
+    version,
+    program,
+    cursor,
+    protocol,
+    quotas,
+    description,
+    debounced,
+    inputSchema: workflow.jsonSchema(),
+  };
 }
 
 function fromInfo(info: WorkflowInfo): Startable {
@@ -71,6 +84,8 @@ function fromInfo(info: WorkflowInfo): Startable {
 export class Catalog {
   readonly sources: Source[] = [];
   readonly programs = new Map<string, Program>();
+  /** Each is loaded at first use. */
+  readonly protocols = new Map<string, () => Promise<Protocol>>();
   private readonly core: Core;
   /** Highest version first. */
   private readonly byName = new Map<string, Workflow[]>();
@@ -110,6 +125,10 @@ export class Catalog {
     const held = this.programs.get(program);
     if (!held) throw new StepwellError("unknown_workflow", `This process does not hold ${program}.`);
     return held;
+  }
+
+  protocolOf({ protocol = "" }: Start): Promise<Protocol> | undefined {
+    return this.protocols.get(protocol)?.();
   }
 
   /** As `find`, looking first in the program that the run belongs to. */

@@ -11,6 +11,7 @@ import { Turns } from "./driving/turns.ts";
 import { KeyedQueue } from "./keyed-queue.ts";
 import { join, leave } from "./membership.ts";
 import { engineClosed, Outage } from "./outage.ts";
+import { Places } from "./places.ts";
 import { Reader } from "./reader.ts";
 import { Residents } from "./residents.ts";
 import { atMost, type Clock, Ids, sleep } from "./runtime.ts";
@@ -32,6 +33,7 @@ export class Core {
   readonly reader: Reader;
   readonly committer: Committer;
   readonly residents = new Residents(this);
+  readonly places = new Places(this);
   readonly catalog: Catalog;
   readonly chores: Chores;
   readonly permits: Permits;

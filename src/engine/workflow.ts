@@ -1,6 +1,7 @@
 // What a driver gives the engine: workflows that can be started, and executions that move their runs.
 import type { ArgsOf, OwnedCommand, ResultOf } from "../kernel/decide.ts";
-import type { JournalEvent, Rewind, Terms } from "../kernel/events.ts";
+import type { JournalEvent, Quota, Rewind, Signal, Terms } from "../kernel/events.ts";
+import type { RecordChange } from "../kernel/records.ts";
 import type { RunState } from "../kernel/state.ts";
 import type { JsonSchema } from "../values/schema.ts";
 import type { Schedule } from "./chores/schedules.ts";
@@ -16,6 +17,12 @@ export interface Program {
   rewind?(state: RunState, history: JournalEvent[], from: string | undefined): Rewind | Promise<Rewind>;
 }
 
+/** Rules that some runs follow in place of the usual ones. They need no code of the user's, so every process has them. */
+export interface Protocol extends Required<Pick<Program, "rewind">> {
+  /** Gives the event to a wait, with `records` in the same commit, or refuses it. */
+  signal(core: Core, state: RunState, signal: Signal, records?: RecordChange[]): Promise<void>;
+}
+
 declare const types: unique symbol;
 
 /** One version of a workflow, however it was written. */
@@ -26,6 +33,9 @@ export interface Workflow<Input = never, Output = unknown> extends Program {
   readonly program: string;
   /** Its runs resume from a cursor, never by replay. */
   readonly cursor?: boolean;
+  /** A key of the catalog's `protocols`. */
+  readonly protocol?: string;
+  readonly quotas?: Quota[];
   readonly description?: string;
   readonly debounced?: boolean;
   /** By rule, its concurrency and rate limits. They also hold for runs that are already in line. */

@@ -13,6 +13,14 @@ export interface Gate {
   rule?: string;
 }
 
+/** A bound on a project's unfinished runs. A start past it is refused. */
+export interface Quota {
+  id: string;
+  limit: number;
+  /** Whose runs they are, for the refusal. */
+  holder: string;
+}
+
 /** What a workflow's own code decides about a run before it begins. */
 export interface Terms {
   input: Payload;
@@ -30,6 +38,8 @@ export interface Terms {
   holdSlots?: boolean;
   /** Its driver has work to do whenever the run is cancelled, rollback or not. */
   unwinds?: boolean;
+  /** Its idempotency key is free again this long after it ends. Absent: when the run is removed. */
+  keyKeptMs?: number;
   /** Runs that share `id` collapse into one until it begins. */
   debounce?: { id: string; delayMs: number; maxDelayMs?: number };
 }
@@ -59,6 +69,11 @@ export interface Start extends Terms {
   program: string;
   /** The run resumes from a cursor instead of by replay. */
   cursor?: boolean;
+  /** Names the rules that its signals and retries follow in place of the usual ones. */
+  protocol?: string;
+  quotas?: Quota[];
+  /** The record keys of its places under the quotas, held until it ends. */
+  places?: string[];
   /** Started by a process without the code, so the terms are still to be set. */
   unprepared?: boolean;
   /** The secret behind `wf.random` and `wf.uuid`. Never shown. */
@@ -221,7 +236,7 @@ export type EventBody =
   | { kind: "run.blocked"; reason: string; byCode: boolean }
   | { kind: "run.unwinding"; outcome: Outcome }
   | { kind: "run.continued"; input: Payload; seed: string }
-  | ({ kind: "run.retried"; generation: number; deadline?: number } & Rewind)
+  | ({ kind: "run.retried"; generation: number; deadline?: number; places?: string[] } & Rewind)
   | { kind: "run.forked"; seed: string }
   | { kind: "run.patched"; patch: string }
   | { kind: "run.progress"; progress: Payload; op?: string; attempt?: number; position?: number }

@@ -242,6 +242,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
       Object.assign(state, { ...NO_STATE, steps: 0, descendantSteps: 0, awakeSince: event.at });
       if (event.state) merge(state, event.state);
       state.earlierChildren = event.children && { ...event.children };
+      if (event.places) state.start = { ...state.start, places: event.places };
       if (event.newKeys) state.keyGeneration = event.generation;
       if (event.cursor) Object.assign(state, { cursor: new Map(Object.entries(event.cursor)), unseen: [] });
       wake(state, event);

@@ -33,6 +33,8 @@ export const SPACES = {
   slot: "slot",
   /** One start counted against a rate limit, until it falls due. */
   ticket: "ticket",
+  /** An unfinished run's place under a quota. */
+  place: "place",
   /** Marks a gate that may admit a run. */
   gate: "gate",
   /** The run that a debounced start joins. */

@@ -10,7 +10,7 @@ import { quote, StepwellError } from "../../values/errors.ts";
 import { MAX_NOTE_BYTES } from "../../values/limits.ts";
 import type { Run, Status } from "../../values/run.ts";
 import type { Core } from "../core.ts";
-import { dispatch } from "../dispatch.ts";
+import { dispatch, untilFresh } from "../dispatch.ts";
 import { loadRun, runIdOf } from "./lookup.ts";
 import { listRows } from "./read.ts";
 import type { BulkResult, CancelOptions, ForkOptions, RetryOptions, RunFilter } from "./types.ts";
@@ -51,9 +51,9 @@ async function rewindOf(core: Core, state: RunState, from: string | undefined, f
   if (from !== undefined && typeof from !== "string") checkName(from, "from");
   const history = currentHistory(await core.reader.events(state.id, state.segmentSeq, state.seq));
   if (!state.start.cursor) return { history, rewind: planRewind(state, history, from, forking) };
-  const rewind: Rewind | undefined = await core.catalog.programs
-    .get(state.start.program)
-    ?.rewind?.(state, history, from);
+  const driver =
+    (await core.catalog.protocolOf(state.start)) ?? core.catalog.programs.get(state.start.program);
+  const rewind: Rewind | undefined = await driver?.rewind?.(state, history, from);
   if (!rewind)
     throw invalid(`Run ${state.id} can be retried only by a process that holds ${state.start.workflow}.`);
   return { history, rewind };
@@ -97,7 +97,12 @@ export async function retryRun(
   }
   const rewind = await planRetry(core, state, options.from);
   core.takeOn(rootOf(state));
-  await dispatch(core, state.id, "retry", { seq: state.seq, rewind, deadline: deadlineOf(core, options) });
+  const args = { seq: state.seq, rewind, deadline: deadlineOf(core, options) };
+  await untilFresh(() =>
+    core.places.take(state.start, state.id, (places, records) =>
+      dispatch(core, state.id, "retry", { ...args, places }, { records }),
+    ),
+  );
   return toRun(await loadRun(core, project, state.id));
 }
 
@@ -138,12 +143,11 @@ export async function forkRun(
   };
   const runId = core.ids.run();
   core.takeOn(runId);
-  await dispatch(
-    core,
-    runId,
-    "fork",
-    { start, kept, cursor: rewind.cursor, seed: core.ids.seed() },
-    { isNew: true },
+  const args = { kept, cursor: rewind.cursor, seed: core.ids.seed() };
+  await untilFresh(() =>
+    core.places.take(start, runId, (places, records) =>
+      dispatch(core, runId, "fork", { ...args, start: { ...start, places } }, { isNew: true, records }),
+    ),
   );
   return toRun(await loadRun(core, project, runId));
 }

@@ -12,6 +12,10 @@ export function keyRecord(project: string, key: string): RecordId {
   return { space: KEY_SPACE, key: digest(project, key) };
 }
 
+export function hasFreedKey({ start, end }: RunState, now: number): boolean {
+  return end !== undefined && now >= end.at + (start.keyKeptMs ?? Infinity);
+}
+
 /** Without a promise for an id. It does not check that the run exists. */
 export function runIdOf(core: Core, project: string, idOrKey: string): string | Promise<string> {
   core.checkOpen();
@@ -26,5 +30,6 @@ export function runIdOf(core: Core, project: string, idOrKey: string): string | 
 export async function loadRun(core: Core, project: string, idOrKey: string): Promise<RunState> {
   const { state } = await core.reader.load(await runIdOf(core, project, idOrKey));
   if (state.seq === 0 || state.start.project !== project) throw runNotFound(idOrKey);
+  if (state.id !== idOrKey && hasFreedKey(state, core.clock.now())) throw runNotFound(idOrKey);
   return state;
 }

@@ -4,11 +4,12 @@ import { type RecordChange, topicOf } from "../../kernel/records.ts";
 import { checkKeys, checkName } from "../../values/check.ts";
 import { encode } from "../../values/codec.ts";
 import { digest } from "../../values/digest.ts";
+import { hasCode } from "../../values/errors.ts";
 import type { Sender } from "../../values/run.ts";
 import { EVENT_SPACE, publishTo } from "../chores/topics.ts";
 import type { Core } from "../core.ts";
 import { dispatch, untilFresh } from "../dispatch.ts";
-import { runIdOf } from "./lookup.ts";
+import { loadRun, runIdOf } from "./lookup.ts";
 import type { PublishOptions, SignalOptions } from "./types.ts";
 
 const EVENT_ID_KEPT_MS = 30 * 86_400_000;
@@ -49,8 +50,17 @@ export async function signalRun(
   checkKeys(options, "The signal", ["event", "payload", "eventId"]);
   const signal = toSignal(core, from, options);
   const runId = await runIdOf(core, project, id);
-  const send = (receipt?: RecordChange) =>
-    dispatch(core, runId, "signal", signal, { project, records: receipt && [receipt] });
+  const send = (receipt?: RecordChange) => {
+    const records = receipt && [receipt];
+    return dispatch(core, runId, "signal", signal, { project, records }).catch(async (error) => {
+      if (!hasCode(error, "own_protocol")) throw error;
+      const state = await loadRun(core, project, runId);
+      const protocol = await core.catalog.protocolOf(state.start);
+      if (!protocol) throw error;
+      await protocol.signal(core, state, signal, records);
+      return "delivered" as const;
+    });
+  };
   return {
     outcome: await (options.eventId === undefined
       ? send()

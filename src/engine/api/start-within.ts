@@ -39,9 +39,11 @@ export async function startWithin(
     throw invalid(
       `${start.workflow} is debounced, so a start may change another run. Start it outside the transaction.`,
     );
+  if (start.quotas)
+    throw invalid(`${start.workflow} has a quota on unfinished runs. Start it outside the transaction.`);
   const reader = new Reader(store, core.outage);
   for (;;) {
-    const existing = await runOfKey({ reader, committer: core.committer }, start);
+    const existing = await runOfKey({ reader, committer: core.committer, clock: core.clock }, start);
     if (existing) return toRun(existing);
     const draft = draftOf(core, start);
     const { id } = draft.state;

@@ -10,7 +10,7 @@ import type { Run } from "../../values/run.ts";
 import { isWorkflow, type Startable } from "../catalog.ts";
 import type { Core } from "../core.ts";
 import { dispatch, untilFresh } from "../dispatch.ts";
-import { keyRecord } from "./lookup.ts";
+import { hasFreedKey, keyRecord } from "./lookup.ts";
 import type { StartSettings } from "./types.ts";
 import { toRun } from "./views.ts";
 
@@ -65,18 +65,31 @@ export async function planStart(
 ): Promise<Start> {
   core.checkOpen();
   checkKeys(options, "The start", OPTIONS);
-  const { idempotencyKey, subject, priority } = options;
   const found = startable(core, project, options);
-  const workflow = found instanceof Promise ? await found : found;
+  return planStartOf(core, project, found instanceof Promise ? await found : found, options, extras);
+}
+
+/** As `planStart`, for a caller that has found the workflow itself. */
+export async function planStartOf(
+  core: Core,
+  project: string,
+  workflow: Startable,
+  options: Omit<AnyStart, "workflow">,
+  extras?: StartExtras,
+): Promise<Start> {
+  core.checkOpen();
+  const { idempotencyKey, subject, priority } = options;
   const pending = workflow.terms(options.input, project);
   const terms = pending instanceof Promise ? await pending : pending;
-  const { name, version, program, cursor, unprepared } = workflow;
+  const { name, version, program, cursor, protocol, quotas, unprepared } = workflow;
   const start: Start = {
     project,
     workflow: name,
     version,
     program,
     cursor,
+    protocol,
+    quotas,
     unprepared,
     seed: core.ids.seed(),
     traceId: core.ids.hex(32),
@@ -96,12 +109,12 @@ export async function planStart(
 
 /** The run that the start's key already names, if any. */
 export async function runOfKey(
-  core: Pick<Core, "reader" | "committer">,
+  core: Pick<Core, "reader" | "committer" | "clock">,
   { project, workflow, key }: Start,
 ): Promise<RunState | undefined> {
   const record = key === undefined ? undefined : await core.reader.record(keyRecord(project, key));
   const state = record && (await core.reader.load(record.value)).state;
-  if (record && !state?.seq) {
+  if (record && (!state?.seq || hasFreedKey(state, core.clock.now()))) {
     // A debounced run takes on many keys, and its removal finds only its first.
     await core.committer.write([{ space: record.space, key: record.key, expect: record.version }]);
     return undefined;
@@ -128,7 +141,14 @@ async function create(
     run = toRun(state);
   };
   core.takeOn(runId);
-  await dispatch(core, runId, "start", start, { isNew: true, records: recordsFor?.(runId), capture });
+  const records = recordsFor?.(runId);
+  await core.places.take(start, runId, (places, guards) =>
+    dispatch(core, runId, "start", places ? { ...start, places } : start, {
+      isNew: true,
+      records: guards ? [...guards, ...(records ?? [])] : records,
+      capture,
+    }),
+  );
   return { run: run as Run, created: true };
 }
 
@@ -148,8 +168,8 @@ async function createOnce(core: Core, start: Start): Promise<Started> {
 }
 
 export function commitStart(core: Core, start: Start): Promise<Started> {
-  if (start.key === undefined && !start.debounce) return create(core, start);
   const attempt = () => untilFresh(() => createOnce(core, start));
+  if (start.key === undefined && !start.debounce) return start.quotas ? attempt() : create(core, start);
   return core.queues.run(start.debounce?.id ?? `key ${start.key}`, attempt);
 }
 

@@ -148,9 +148,19 @@ const FIELDS: Record<string, (value: never) => object> = {
   ...Object.fromEntries(["input", "output", "progress", "value"].map((name) => [name, payload(name)])),
   ...Object.fromEntries(["at", "dueAt", "notBefore", "deadline"].map((name) => [name, time(name)])),
   ...Object.fromEntries(
-    ["seed", "keyBase", "request", "children", "position", "gates", "debounce", "cursor", "set", "slot"].map(
-      (name) => [name, hidden],
-    ),
+    [
+      "seed",
+      "keyBase",
+      "request",
+      "children",
+      "position",
+      "gates",
+      "debounce",
+      "cursor",
+      "set",
+      "slot",
+      "places",
+    ].map((name) => [name, hidden]),
   ),
   error: (failure) => ({ error: toErrorData(failure) }),
   signal: signalFields,

@@ -22,7 +22,7 @@ async function childStart(core: Core, request: ChildRequest): Promise<Start> {
     return { ...base, version, program, unprepared: true };
   const workflow = await core.catalog.findFor(request);
   const terms = narrowed(await workflow.terms(decode(request.input), request.project), request);
-  const { cursor, unprepared } = workflow;
+  const { cursor, protocol, unprepared } = workflow;
   return {
     ...base,
     ...terms,
@@ -31,6 +31,7 @@ async function childStart(core: Core, request: ChildRequest): Promise<Start> {
     version: workflow.version,
     program: program ?? workflow.program,
     cursor,
+    protocol,
     unprepared,
   };
 }

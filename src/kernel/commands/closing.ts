@@ -79,7 +79,8 @@ export function loseAttempt(draft: Draft, op: Operation): void {
 
 export function endRun(draft: Draft, outcome: Outcome): void {
   const { state } = draft;
-  const { parent, debounce } = state.start;
+  const { parent, debounce, places } = state.start;
+  if (places) for (const key of places) draft.change({ space: SPACES.place, key });
   if (debounce && state.notBefore !== undefined) draft.change({ space: SPACES.debounce, key: debounce.id });
   cancelAll(draft, outcome.status === "timed_out" || undefined);
   if (outcome.status === "succeeded") draft.emit({ kind: "run.succeeded", output: outcome.output });

@@ -87,7 +87,8 @@ export function cancel(draft: Draft, { reason, rollback }: { reason: string; rol
   const unwinds = rollback || state.start.unwinds;
   if (unwinds && state.unwinding) return;
   const outcome: Outcome = { status: "cancelled", error: failure("Cancelled", "cancelled", reason) };
-  if (unwinds && state.epoch > 0) beginUnwinding(draft, outcome);
+  // Code that never ran has nothing to roll back, but a protocol tells its endpoint of every cancel.
+  if (unwinds && (state.epoch > 0 || state.start.protocol)) beginUnwinding(draft, outcome);
   else endRun(draft, outcome);
 }
 

@@ -7,7 +7,7 @@ import { start as begin } from "./lifecycle.ts";
 /** `rewind` was planned from the journal as it stood at `seq`. */
 export function retry(
   draft: Draft,
-  { seq, rewind, deadline }: { seq: number; rewind: Rewind; deadline?: number },
+  { seq, rewind, deadline, places }: { seq: number; rewind: Rewind; deadline?: number; places?: string[] },
 ): void {
   const { state } = draft;
   if (!state.end || state.seq !== seq) {
@@ -16,7 +16,7 @@ export function retry(
       `Run ${state.id} is running. Only a run that has ended can be retried.`,
     );
   }
-  draft.emit({ kind: "run.retried", generation: state.generation + 1, deadline, ...rewind });
+  draft.emit({ kind: "run.retried", generation: state.generation + 1, deadline, places, ...rewind });
 }
 
 /** `kept` holds the events of the operations that the new run takes over as done. */

@@ -38,6 +38,8 @@ export function serveWaits(draft: Draft, { event, key }: WaitSpec): void {
 
 export function signal(draft: Draft, sent: Signal): "delivered" | "buffered" {
   const { state } = draft;
+  if (state.start.protocol)
+    throw new StepwellError("own_protocol", `Run ${state.id} takes events only through its protocol.`);
   refuseEnded(draft, "take a signal");
   const taker = takerOf(state, sent.event);
   if (taker) {
