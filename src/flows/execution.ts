@@ -1,0 +1,251 @@
+// One run of a flow in memory. It has one operation open at a time, and works out the next from its place.
+import type { Attempt } from "../engine/driving/attempt.ts";
+import type { Execution, Host } from "../engine/workflow.ts";
+import type { JournalEvent, Outcome, Retries } from "../kernel/events.ts";
+import type { Step } from "../kernel/operations.ts";
+import { Call } from "./call.ts";
+import { countStep, notifyOnce } from "./daily.ts";
+import { CANCELLED_CALL_MS, MAX_FLOW_STEPS } from "./limits.ts";
+import { advance, cursorOf, operationId, type Place, placeIn } from "./place.ts";
+import { flowFailure, goneFailure, paced, resultOf, unreachable } from "./reply.ts";
+import { type FlowFacts, factsOf, refOf } from "./terms.ts";
+import type { FlowEndpoint, FlowRef, FlowTarget, Gone } from "./types.ts";
+
+const ASK_AGAIN_MS = 1000;
+
+/** Each setback says itself whether and when to try again. */
+const SELF_PACED: Retries = { limit: Infinity, delayMs: 0, backoff: "constant", maxDelayMs: 0 };
+
+/** What is known before a try: who takes it, or why it cannot be made. */
+type Clearance = FlowTarget | Gone | { pausedUntil: number };
+
+export class FlowExecution implements Execution {
+  private readonly host: Host;
+  private readonly endpoint: FlowEndpoint;
+  private readonly facts: FlowFacts;
+  private readonly run: FlowRef;
+  private place: Place;
+  /** The last settlement that moved the place. */
+  private position = -1;
+  private shownSeq: number;
+  private ending?: "unwind" | "finish";
+  /** The try that is being cleared, or was last handed to the host. */
+  private next?: { id: string; clearance?: Clearance; made?: boolean };
+  private dropped = false;
+
+  constructor(host: Host, endpoint: FlowEndpoint) {
+    const { state } = host;
+    this.host = host;
+    this.endpoint = endpoint;
+    this.facts = factsOf(state.start);
+    this.run = refOf(state);
+    this.place = placeIn(state);
+    this.shownSeq = state.seq;
+  }
+
+  record(event: JournalEvent): void {
+    this.shownSeq = event.seq + 1;
+  }
+
+  /** Settlements are read from the state, in `flush`. */
+  deliver(): boolean {
+    return true;
+  }
+
+  drop(): void {
+    this.dropped = true;
+  }
+
+  flush(): boolean {
+    const { state } = this.host;
+    // Acting on an event that was not shown would outlive a failure of its commit.
+    if (this.shownSeq < state.seq || this.ending === "finish") return false;
+    const outcome = this.move();
+    if (state.unwinding) return this.close(state.unwinding);
+    if (this.ending) return false;
+    return outcome ? this.end(outcome) : this.goOn();
+  }
+
+  /** The cursor never moves past a settlement that ends the run, so no later owner can miss it. */
+  private move(): Outcome | undefined {
+    const before = this.place;
+    const { position } = this;
+    let outcome: Outcome | undefined;
+    for (const settled of this.host.state.unseen ?? []) {
+      if (settled.seq <= position) continue;
+      if (settled.op === this.closingId) return this.host.state.unwinding;
+      const next = advance(this.place, settled, this.facts.fast);
+      if ("status" in next) outcome = next;
+      else [this.place, this.position] = [next, settled.seq];
+    }
+    if (this.position > position) {
+      const set = cursorOf(this.place, before);
+      this.host.submit("note", { kind: "cursor.moved", set, position: this.position });
+    }
+    return outcome;
+  }
+
+  private goOn(): boolean {
+    const { host, place } = this;
+    const op = operationId("step", place);
+    const step = host.state.ops.get(op)?.step;
+    if (host.state.ops.size > (step?.status === "pending" ? 1 : 0)) return true;
+    const { step: name, sleepUntil, wait } = place;
+    if (sleepUntil !== undefined) {
+      host.submit("sleep", { op: operationId("sleep", place), name, due: { at: sleepUntil } });
+    } else if (place.taken + (step?.attempt ?? 0) >= MAX_FLOW_STEPS) {
+      const message = `The run reached its limit of ${MAX_FLOW_STEPS} steps, counting every try and every wait. Go on in a new run.`;
+      return this.end({ status: "failed", error: flowFailure("max_steps", message) });
+    } else if (wait) {
+      const { event, timeoutMs: ms } = wait;
+      const opening = { op: operationId("wait", place), name: event, due: { ms } };
+      host.submit("wait", { ...opening, wait: { event, mode: "open", turn: 0 } }, () => this.countWait());
+    } else {
+      return this.tryStep(op, step);
+    }
+    return true;
+  }
+
+  private tryStep(op: string, step: Step | undefined): boolean {
+    const { host, place } = this;
+    const clearance = this.clear(`${op} ${step?.attempt}`, true);
+    if (!clearance) return false;
+    if ("gone" in clearance)
+      return this.end(
+        { status: clearance.cancel ? "cancelled" : "failed", error: goneFailure(clearance) },
+        true,
+      );
+    if ("pausedUntil" in clearance) {
+      const at = clearance.pausedUntil;
+      this.next = undefined;
+      host.submit("sleep", { op: `${operationId("pause", place)}~${at}`, name: "steps a day", due: { at } });
+      return true;
+    }
+    const blips = place.blips + (step?.failures ?? 0);
+    const { spec, appId } = clearance;
+    this.makeTry({ op, name: place.step }, spec.stepTimeoutMs, (attempt) => {
+      attempt.revise = (setback) => paced(setback, blips, spec.retries, this.facts.fast);
+      this.send(new Call(host, attempt, this.run, appId, place)).then(
+        (reply) => attempt.finish(resultOf(reply, place, blips, host.core.clock.now())),
+        (error) => attempt.finish(unreachable(place.step, error)),
+      );
+    });
+    return false;
+  }
+
+  private end(outcome: Outcome, isGone = false): false {
+    const tells = outcome.status === "failed" && !isGone && outcome.error.code !== "flow_gone";
+    this.ending = "unwind";
+    this.host.submit(tells ? "unwind" : "finish", outcome, () => this.reportFailure(outcome));
+    return false;
+  }
+
+  private get closingPlace(): Place {
+    const cancelled = this.host.state.unwinding?.status === "cancelled";
+    const { n, state } = this.place;
+    const fresh = { n, event: "null", retried: 0, tries: 0, blips: 0, taken: 0 };
+    return cancelled ? { ...fresh, step: "cancelled", state: "null" } : { ...fresh, step: "failed", state };
+  }
+
+  private get closingId(): string | undefined {
+    return this.host.state.unwinding && operationId("step", this.closingPlace);
+  }
+
+  /** Makes the `failed` or `cancelled` call, whose answer is ignored. */
+  private close(outcome: Outcome): boolean {
+    const { host, closingPlace: place } = this;
+    const op = operationId("step", place);
+    const step = host.state.ops.get(op)?.step;
+    if (step && step.status !== "pending") return true;
+    const made = host.state.unseen?.some((settled) => settled.op === op);
+    const clearance = made ? undefined : this.clear(`${op} ${step?.attempt}`, false);
+    if (!made && !clearance) return false;
+    if (!clearance || !("spec" in clearance)) {
+      this.ending = "finish";
+      host.submit("finishUnwinding", undefined);
+      return false;
+    }
+    const timeoutMs = outcome.status === "cancelled" ? CANCELLED_CALL_MS : clearance.spec.stepTimeoutMs;
+    const reason = "error" in outcome ? outcome.error.message : "";
+    this.makeTry({ op, name: place.step, undoes: operationId("step", this.place) }, timeoutMs, (attempt) => {
+      attempt.revise = (setback) => ({ ...setback, final: true });
+      this.send(new Call(host, attempt, this.run, clearance.appId, place, reason)).then(
+        () => attempt.finish({ output: "" }),
+        (error) => attempt.finish(unreachable(place.step, error)),
+      );
+    });
+    return false;
+  }
+
+  private async send(call: Call) {
+    return this.endpoint.send(call);
+  }
+
+  /** Each try has a plan of its own, since a deploy can change the timeout and a quota can hold it back. */
+  private makeTry(step: Attempt["plan"]["step"], ms: number, body: (attempt: Attempt) => void): void {
+    let begun = false;
+    if (this.next) this.next.made = true;
+    const once = (attempt: Attempt) => {
+      begun = true;
+      body(attempt);
+    };
+    const plan = { step, retries: SELF_PACED, timeout: { ms }, abandoned: () => begun, body: once };
+    this.host.runStep(plan, !this.host.state.ops.get(step.op));
+  }
+
+  /** Gives nothing while the try is being cleared, and once it has been made. */
+  private clear(id: string, counted: boolean): Clearance | undefined {
+    if (this.next?.id === id) return this.next.made ? undefined : this.next.clearance;
+    const { host } = this;
+    const next: NonNullable<FlowExecution["next"]> = { id };
+    this.next = next;
+    const count = (found: FlowTarget | Gone) => (counted && "spec" in found ? this.count(found) : found);
+    let cleared: Clearance | Promise<Clearance>;
+    try {
+      const found = this.endpoint.find(this.run);
+      cleared = found instanceof Promise ? found.then(count) : count(found);
+    } catch (error) {
+      cleared = Promise.reject(error);
+    }
+    if (!(cleared instanceof Promise)) return cleared;
+    const carryOn = (clearance?: Clearance) => {
+      if (this.dropped || this.next !== next) return;
+      this.next = clearance && { id, clearance };
+      host.nudge();
+    };
+    cleared.then(carryOn, (error) => {
+      host.core.chores.trouble(error);
+      if (!host.core.closing) host.core.clock.after(ASK_AGAIN_MS, carryOn);
+    });
+    return undefined;
+  }
+
+  private count(target: FlowTarget): Clearance | Promise<Clearance> {
+    const { host, run, endpoint } = this;
+    const { name, stepsADay } = target.pool ?? {};
+    if (name === undefined || stepsADay === undefined) return target;
+    return countStep(host.core, run.project, name, stepsADay).then((pausedUntil) => {
+      if (pausedUntil === undefined) return target;
+      const notice = { kind: "paused", run, pool: name, stepsADay, until: new Date(pausedUntil) } as const;
+      notifyOnce(host.core, endpoint, name, notice).catch(host.core.chores.trouble);
+      return { pausedUntil };
+    });
+  }
+
+  /** A wait counts toward the day but is never held back: its sender may have been asked already. */
+  private countWait(): void {
+    const { core } = this.host;
+    const count = async () => {
+      const found = await this.endpoint.find(this.run);
+      if ("spec" in found && found.pool?.stepsADay) await countStep(core, this.run.project, found.pool.name);
+    };
+    count().catch(core.chores.trouble);
+  }
+
+  private reportFailure({ status }: Outcome): void {
+    const { core, state } = this.host;
+    if (status !== "failed" || this.facts.stage === "preview") return;
+    const notice = { kind: "failed", run: this.run } as const;
+    notifyOnce(core, this.endpoint, state.start.workflow, notice).catch(core.chores.trouble);
+  }
+}

@@ -1,0 +1,50 @@
+// Sends one call over HTTP. It follows no redirect, and only the call's own signal limits its time.
+import { Agent, type Dispatcher } from "undici";
+import { MAX_ANSWER_BYTES } from "./limits.ts";
+import type { FlowCall, FlowReply } from "./types.ts";
+
+/** Every timeout that undici has by default, switched off. */
+export const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0, connectTimeout: 0 };
+
+/** Its idle connections keep no process alive. */
+export const patientAgent = () => new Agent(NO_TIMEOUTS);
+
+export function postCall(
+  dispatcher: Dispatcher,
+  { origin, path }: { origin: string; path: string },
+  { headers, body, signal }: FlowCall,
+): Promise<FlowReply> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    let head: Omit<FlowReply, "body">;
+    let request: Dispatcher.DispatchController | undefined;
+    const finish = () => resolve({ ...head, body: Buffer.concat(chunks) });
+    // The signal goes with its try, so the listener needs no removing.
+    signal.addEventListener("abort", () => {
+      reject(signal.reason);
+      request?.abort(signal.reason);
+    });
+    dispatcher.dispatch(
+      { origin, path, method: "POST", headers, body },
+      {
+        onRequestStart(controller) {
+          request = controller;
+          if (signal.aborted) controller.abort(signal.reason);
+        },
+        onResponseStart(_, status, { "retry-after": retryAfter }) {
+          head = { status, retryAfter: retryAfter?.toString() };
+        },
+        onResponseData(controller, chunk) {
+          chunks.push(chunk);
+          bytes += chunk.length;
+          if (bytes <= MAX_ANSWER_BYTES) return;
+          finish();
+          controller.abort(new Error("The answer is too large."));
+        },
+        onResponseEnd: finish,
+        onResponseError: (_, error) => reject(error),
+      },
+    );
+  });
+}

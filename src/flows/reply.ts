@@ -1,0 +1,81 @@
+// What a reply amounts to: an answer, a blip that is tried again, or a mistake that fails the run.
+import { failure } from "../kernel/commands/closing.ts";
+import type { AttemptResult, Setback } from "../kernel/commands/steps.ts";
+import { encode } from "../values/codec.ts";
+import { messageOf, quote } from "../values/errors.ts";
+import { checkAnswer } from "./answer.ts";
+import {
+  AFTER_TIMEOUT_MS,
+  FAST_MS,
+  LADDER_MS,
+  MAX_ANSWER_BYTES,
+  MAX_RETRY_ANSWERS,
+  RETRY_AFTER_MS,
+} from "./limits.ts";
+import type { Place } from "./place.ts";
+import type { FlowReply, Gone } from "./types.ts";
+
+const SHOWN_BYTES = 500;
+const utf8 = new TextDecoder();
+
+export const flowFailure = (code: string, message: string) => failure("FlowError", code, message);
+
+export const goneFailure = ({ gone, cancel }: Gone) => flowFailure(cancel ? "cancelled" : "flow_gone", gone);
+
+function shown(body: Uint8Array): string {
+  const more = body.length > SHOWN_BYTES ? "…" : "";
+  return body.length === 0
+    ? "an empty body"
+    : JSON.stringify(utf8.decode(body.subarray(0, SHOWN_BYTES)) + more);
+}
+
+/** Seconds, or an HTTP date. */
+function retryAfterMs(header = "", now: number): number | undefined {
+  const isDate = /^[A-Z][a-z]{2}.* GMT$/.test(header);
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : isDate ? Date.parse(header) - now : Number.NaN;
+  return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, RETRY_AFTER_MS.min), RETRY_AFTER_MS.max);
+}
+
+/** `blips` is how many of the step's tries have spent a retry. */
+export function resultOf(reply: FlowReply | Gone, place: Place, blips: number, now: number): AttemptResult {
+  if ("gone" in reply) return { error: goneFailure(reply), final: true };
+  const { status, body } = reply;
+  const answered = (what: string) => `Step ${quote(place.step)} answered ${what}`;
+  const mistake = (what: string) => ({ error: flowFailure("invalid_answer", answered(what)), final: true });
+  if (status >= 500 && status < 600) {
+    const error = flowFailure("step_unavailable", answered(`${status} with ${shown(body)}.`));
+    return { error, retryAfterMs: retryAfterMs(reply.retryAfter?.trim(), now) };
+  }
+  if (status < 200 || status >= 300) return mistake(`${status} with ${shown(body)}. Answer 200, with JSON.`);
+  if (body.length > MAX_ANSWER_BYTES)
+    return mistake(`more than ${MAX_ANSWER_BYTES} bytes (1 MiB). Keep state to ids and cursors.`);
+  try {
+    const answer = checkAnswer(JSON.parse(utf8.decode(body)), now);
+    if ("fail" in answer) return { error: flowFailure("flow_failed", answer.fail), final: true };
+    const output = encode(answer, "The answer");
+    if (!("retry" in answer)) return { output };
+    return place.retried < MAX_RETRY_ANSWERS
+      ? { output, state: { blips: String(blips) } }
+      : mistake(`retry more than ${MAX_RETRY_ANSWERS} times. To go on longer, answer next with a sleep.`);
+  } catch (error) {
+    const why = error instanceof SyntaxError ? "It is not JSON." : messageOf(error);
+    return mistake(`${status} with ${shown(body)}. ${why}`);
+  }
+}
+
+export function unreachable(step: string, error: unknown): Setback {
+  // A failed connection to a name with several addresses has a code and no message.
+  const why = messageOf(error) || String((error as { code?: unknown }).code);
+  return { error: flowFailure("step_unavailable", `Step ${quote(step)} gave no answer: ${why}`) };
+}
+
+/** Decides whether a setback is tried again, and when. */
+export function paced(setback: Setback, blips: number, retries: number, fast = false): Setback {
+  const rungMs = LADDER_MS[Math.min(blips, LADDER_MS.length - 1)] as number;
+  const ms = fast ? FAST_MS.rung : (setback.retryAfterMs ?? rungMs);
+  return {
+    ...setback,
+    final: setback.final || blips >= retries,
+    retryAfterMs: setback.timedOut ? Math.max(ms, AFTER_TIMEOUT_MS) : ms,
+  };
+}
