@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import { copyToPostgres } from "../store/copy.ts";
+import { noDatabase } from "../store/errors.ts";
 import { isPostgresUrl } from "../store/open.ts";
 import { invalid } from "../values/check.ts";
-import { existingDb } from "./open.ts";
+import { dbOf } from "./open.ts";
 import type { SharedOptions } from "./options.ts";
 import { note, print, printResult } from "./output.ts";
 import { plural } from "./text.ts";
@@ -9,11 +11,12 @@ import { plural } from "./text.ts";
 const PROGRESS_MS = 2000;
 
 export async function copy(options: SharedOptions & { to: string }): Promise<void> {
-  const path = existingDb(options);
+  const path = dbOf(options);
   if (isPostgresUrl(path))
     throw invalid("The store is already on Postgres. Name the SQLite file to copy with --db.");
   if (!isPostgresUrl(options.to))
     throw invalid("--to is not a Postgres URL. Give postgres://user:password@host:5432/database.");
+  if (!existsSync(path)) throw noDatabase(path);
   let notedAt = Date.now();
   const copied = await copyToPostgres(path, options.to, (rows, totalRows) => {
     if (Date.now() - notedAt < PROGRESS_MS) return;

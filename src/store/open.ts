@@ -21,7 +21,7 @@ export const STORE_OPTIONS = ["db", "schema", "create"];
 
 /** Refuses an address of any other kind, which as a path would put its password in the name of a folder. */
 export function isPostgresUrl(db: string): boolean {
-  if (/^postgres(ql)?:\/\//i.test(db)) return true;
+  if (/^\s*postgres(ql)?:\/\//i.test(db)) return true;
   if (!/:\/\/|^postgres(ql)?:|\bpassword=|:[^\\/]*@/i.test(db)) return false;
   throw invalid(
     "db looks like the address of a server, and does not begin with postgres://. Give postgres://user:password@host:5432/database, or the path of a SQLite file.",

@@ -86,6 +86,11 @@ describe.runIf(hasPostgres)("opening Postgres", () => {
     ]);
   });
 
+  test("takes a URL with the BOM and line ending of the file that it was in", async () => {
+    const db = await postgres.newDb();
+    expect((await open(`\ufeff${db}\r\n`)).label).toBe((await open(db)).label);
+  });
+
   test("refuses a newer format", async () => {
     const db = await postgres.newDb();
     await open(db);

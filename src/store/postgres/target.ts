@@ -35,7 +35,9 @@ function addressOf(config: pg.ClientConfig): string {
   }
 }
 
-export function targetOf(db: string | PgPool, given?: string): Target {
+export function targetOf(where: string | PgPool, given?: string): Target {
+  // A URL that was read from a file may bring its BOM or line ending.
+  const db = typeof where === "string" ? where.trim() : where;
   const pool = typeof db === "string" ? undefined : (db as pg.Pool);
   // After a bare / ? or #, the rest of a password would be taken for a host or a database, and printed.
   if (typeof db === "string" && /^[^/]*\/\/[^/?#]*[/?#].*@/s.test(db)) throw badUrl();
