@@ -5,6 +5,12 @@ import { notOurs } from "./schema.ts";
 /** Says what a SQLite or file error means for the caller. */
 export function explain(error: unknown, path: string): StepwellError {
   if (error instanceof StepwellError) return error;
+  if (messageOf(error).startsWith("Could not locate the bindings file")) {
+    return new StepwellError(
+      "store_failed",
+      "better-sqlite3 was installed without its install script, so SQLite is missing. Run `npm install-scripts approve better-sqlite3` and `npm rebuild better-sqlite3`; with pnpm, `pnpm approve-builds`.",
+    );
+  }
   const code = String((error as { code?: unknown }).code);
   if (/^(SQLITE_FULL|SQLITE_IOERR_SHMSIZE|ENOSPC)$/.test(code)) return full(path);
   if (code === "SQLITE_NOTADB") return notOurs(path);
