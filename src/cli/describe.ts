@@ -58,8 +58,12 @@ export function relative(time: Date): string {
   return aheadMs > 0 ? `in ${span}` : `${span} ago`;
 }
 
-/** A command to paste, that reaches the same runs as this one. It never repeats a URL, which may hold a password. */
-export function suggest({ db }: SharedOptions, ...words: string[]): string {
+/** A command to paste, that reaches the same runs as this one. It never repeats a database's URL, which may hold a password. */
+export function suggest({ db, project, url }: SharedOptions, ...words: string[]): string {
   const where = db === undefined ? "" : ` --db ${db.includes("://") ? "<url>" : shellWord(db)}`;
-  return `stepwell ${words.map(shellWord).join(" ")}${where}`;
+  // The client refuses a server's address that holds a password.
+  const rest = Object.entries({ project, url }).flatMap(([flag, value]) =>
+    value ? [`--${flag}`, value] : [],
+  );
+  return `stepwell ${[...words, ...rest].map(shellWord).join(" ")}${where}`;
 }
