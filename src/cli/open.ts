@@ -2,10 +2,11 @@
 import { existsSync } from "node:fs";
 import type { Client } from "../client/connect.ts";
 import { createEngine, type Engine, type EngineOptions, type EngineProject } from "../create-engine.ts";
+import { noDatabase } from "../store/errors.ts";
 import { DEFAULT_DB } from "../store/open.ts";
 import { invalid } from "../values/check.ts";
 import { DEFAULT_PROJECT } from "../values/defaults.ts";
-import { messageOf, StepwellError } from "../values/errors.ts";
+import { messageOf } from "../values/errors.ts";
 import type { SharedOptions } from "./options.ts";
 import { note } from "./output.ts";
 
@@ -29,10 +30,7 @@ export function dbOf(options: SharedOptions): string {
 export function existingDb(options: SharedOptions): string {
   const db = dbOf(options);
   if (db.includes("://") || existsSync(db)) return db;
-  throw new StepwellError(
-    "no_database",
-    `There is no database at ${db}. Name yours with --db or STEPWELL_DB, or start a run with \`stepwell run\`.`,
-  );
+  throw noDatabase(db);
 }
 
 /** For commands that need the database itself. The engine is closed when `use` ends. */
