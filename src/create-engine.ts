@@ -8,6 +8,7 @@ import { adoptRun } from "./engine/api/adopt.ts";
 import { type Project, projectApi } from "./engine/api/project.ts";
 import { Core } from "./engine/core.ts";
 import { NODE_OPTIONS, type NodeOptions, settingsOf } from "./engine/settings.ts";
+import { FLOW_PROTOCOL } from "./flows/terms.ts";
 import { encrypted, keysInEnvironment } from "./store/encryption/encrypted.ts";
 import { openStore, STORE_OPTIONS, type StoreOptions } from "./store/open.ts";
 import { checkKeys, checkName } from "./values/check.ts";
@@ -21,6 +22,8 @@ export interface EngineOptions extends StoreOptions, NodeOptions {
 
   /** Encrypts what is stored. Any one of the keys opens it. Default: `STEPWELL_ENCRYPTION_KEYS`, split at commas. */
   encryptionKeys?: readonly string[];
+  /** For Stepwell's own entry points: adds programs and sources before the node starts. */
+  attach?(core: Core): unknown;
 }
 
 export interface EngineProject extends Project {
@@ -41,7 +44,13 @@ export interface Engine extends EngineProject {
 const FROM_ENGINE: Sender = { via: "engine" };
 
 export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
-  checkKeys(options, "The engine's options", [...STORE_OPTIONS, ...NODE_OPTIONS, "agents", "encryptionKeys"]);
+  checkKeys(options, "The engine's options", [
+    ...STORE_OPTIONS,
+    ...NODE_OPTIONS,
+    "agents",
+    "encryptionKeys",
+    "attach",
+  ]);
   const settings = settingsOf(options);
   checkRuntimes(options.agents);
   const files = settings.workflows.filter((workflow) => workflow instanceof DefinitionFile);
@@ -54,6 +63,8 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
     core = new Core(await encrypted(store, keys, settings.drivesAll), { ...settings, workflows });
     if (options.agents) registerRuntimes(core, options.agents);
     const library = new Library(core);
+    core.catalog.protocols.set(FLOW_PROTOCOL, () => import("./flows/protocol.ts"));
+    await options.attach?.(core);
     await core.start();
     await library.putFiles(files);
     return engineOn(core, library);
