@@ -1,6 +1,7 @@
 // Sends the calls that are made together in one request, and settles each as its line of the answer comes.
 import { byteLength, encode } from "../values/codec.ts";
 import { StepwellError } from "../values/errors.ts";
+import { onAbort } from "./abort.ts";
 import { type Connection, errorOf } from "./connection.ts";
 import { type Answer, fromWire, MAX_BATCH_CALLS, MAX_BODY_BYTES, type Problem, toWire } from "./wire.ts";
 
@@ -71,7 +72,7 @@ export class Calls {
       }
       if (open.size === 0) request?.abort();
     };
-    for (const signal of signals) signal.addEventListener("abort", dropAborted);
+    const stops = [...signals].map((signal) => onAbort(signal, dropAborted));
     dropAborted();
     let failure: unknown;
     try {
@@ -91,7 +92,7 @@ export class Calls {
     } catch (error) {
       failure = error;
     }
-    for (const signal of signals) signal.removeEventListener("abort", dropAborted);
+    for (const stop of stops) stop();
     for (const pending of open)
       pending.reject(failure ?? this.connection.unreachable("its answer was cut off"));
   }

@@ -1,6 +1,7 @@
 // Requests to one server, and patience with a server that is away.
 import { checkKeys, invalid } from "../values/check.ts";
 import { messageOf, quote, StepwellError } from "../values/errors.ts";
+import { pause } from "./abort.ts";
 import { API_PATH, type Problem, VALUES_HEADER } from "./wire.ts";
 
 export interface ConnectOptions {
@@ -23,18 +24,6 @@ const PASSING = new Set(["server_unreachable", "engine_closed", "store_unavailab
 export const isPassing = (error: unknown) => error instanceof StepwellError && PASSING.has(error.code);
 
 export const errorOf = ({ error, message }: Problem) => new StepwellError(error, message);
-
-export function pause(ms: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const done = () => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", done);
-      resolve();
-    };
-    const timer = setTimeout(done, signal?.aborted ? 0 : ms);
-    signal?.addEventListener("abort", done);
-  });
-}
 
 export const backOffMs = (failures: number) => Math.min(50 * 2 ** failures, MAX_PAUSE_MS);
 

@@ -2,8 +2,9 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { checkName } from "../values/check.ts";
 import { type Run, RunFailedError, type Status } from "../values/run.ts";
+import { onAbort, pause } from "./abort.ts";
 import type { Calls } from "./calls.ts";
-import { type Connection, errorOf, pause } from "./connection.ts";
+import { type Connection, errorOf } from "./connection.ts";
 import { fromWire } from "./wire.ts";
 
 /**
@@ -59,7 +60,6 @@ export class Waits {
 /** One connection's messages. It is cut when it goes silent, as one does whose peer has vanished. */
 async function* messages(connection: Connection, path: string, signal?: AbortSignal) {
   const cut = new AbortController();
-  const forward = () => cut.abort(signal?.reason);
   const parsed: EventSourceMessage[] = [];
   let silenceMs = FIRST_WORD_MS;
   const parser = createParser({
@@ -71,7 +71,7 @@ async function* messages(connection: Connection, path: string, signal?: AbortSig
   });
   const watchSilence = () => setTimeout(() => cut.abort(connection.unreachable("it went silent")), silenceMs);
   signal?.throwIfAborted();
-  signal?.addEventListener("abort", forward);
+  const stopListening = onAbort(signal, () => cut.abort(signal?.reason));
   let timer = watchSilence();
   try {
     for await (const piece of connection.read(path, "text/event-stream", { signal: cut.signal })) {
@@ -82,7 +82,7 @@ async function* messages(connection: Connection, path: string, signal?: AbortSig
     }
   } finally {
     clearTimeout(timer);
-    signal?.removeEventListener("abort", forward);
+    stopListening();
   }
 }
 

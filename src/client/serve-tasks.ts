@@ -3,8 +3,9 @@ import { MAX_CLAIM, REFUSALS, type TaskLease } from "../engine/tasks/types.ts";
 import { checkFunction, checkInteger, checkKeys, checkName, invalid } from "../values/check.ts";
 import { type Duration, toMs } from "../values/duration.ts";
 import { messageOf, StepwellError } from "../values/errors.ts";
+import { pause } from "./abort.ts";
 import { type Client, connect } from "./connect.ts";
-import { backOffMs, CONNECT_OPTIONS, type ConnectOptions, isPassing, pause } from "./connection.ts";
+import { backOffMs, CONNECT_OPTIONS, type ConnectOptions, isPassing } from "./connection.ts";
 import { type Report, type TaskHandler, TaskRun } from "./task-run.ts";
 
 export interface WorkerOptions extends ConnectOptions {
@@ -146,8 +147,10 @@ class Worker implements TaskWorker {
 
   private async serve(task: TaskRun): Promise<void> {
     const { leaseId, type, effect } = task.lease;
-    this.free--;
     this.held.add(task);
+    // Its claim was on its way when the stop began.
+    if (this.claiming.signal.aborted) return this.report(task, task.handBack("The worker is stopping.", 0));
+    this.free--;
     let report: Report | undefined;
     try {
       if (effect === "at_most_once")
