@@ -57,12 +57,14 @@ export class Commands {
   async start(engine) {
     const { random, programs, disk } = this.world;
     const holdsCode = engine.core.catalog.held("debounced");
-    const workflow = random.pick(STARTABLE.filter((name) => holdsCode || name !== "debounced"));
+    const workflow =
+      random.maybe(0.8, this.world.weather.favourite) ??
+      random.pick(STARTABLE.filter((name) => holdsCode || name !== "debounced"));
     const idempotencyKey = random.maybe(0.3, `${workflow}-${random.int(0, 2)}`);
     const input = { program: random.int(0, programs.length - 1), key: random.pick(KEYS) };
     const { runId } = await engine.runs.start({
       ...{ workflow, input, idempotencyKey },
-      priority: random.maybe(0.3, random.int(-2, 2)),
+      priority: random.maybe(0.6, random.int(-2, 2)),
       delay: random.maybe(0.15, random.ms()),
       timeout: random.maybe(0.1, 4 * random.ms()),
     });

@@ -51,7 +51,8 @@ export function checkJournals(world: World): Checker {
       else if (how === "retrying" || how === "lost")
         Object.assign(known, { running: false, dueAt: event.dueAt });
       else if (/completed|failed|cancelled/.test(how)) {
-        if ((kind === "sleep.completed" || event.expired) && at < known.dueAt) fail("is early");
+        if ((kind === "sleep.completed" || (how === "failed" && event.expired)) && at < known.dueAt)
+          fail("is early");
         if (kind === "step.completed" && !(known.running && known.attempt === event.attempt))
           fail("is a stale result");
         open.delete(op);
