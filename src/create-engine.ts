@@ -11,6 +11,7 @@ import { NODE_OPTIONS, type NodeOptions, settingsOf } from "./engine/settings.ts
 import { FLOW_PROTOCOL } from "./flows/terms.ts";
 import { encrypted, keysInEnvironment } from "./store/encryption/encrypted.ts";
 import { openStore, STORE_OPTIONS, type StoreOptions } from "./store/open.ts";
+import { startTracing, type TracingOptions } from "./telemetry/tracer.ts";
 import { checkKeys, checkName } from "./values/check.ts";
 import { DEFAULT_PROJECT } from "./values/defaults.ts";
 import { type Duration, toMs } from "./values/duration.ts";
@@ -24,6 +25,8 @@ export interface EngineOptions extends StoreOptions, NodeOptions {
   encryptionKeys?: readonly string[];
   /** For Stepwell's own entry points: adds programs and sources before the node starts. */
   attach?(core: Core): unknown;
+  /** What exported spans show. The `OTEL_` variables say where they go. */
+  tracing?: TracingOptions;
 }
 
 export interface EngineProject extends Project {
@@ -41,16 +44,11 @@ export interface Engine extends EngineProject {
   readonly core: Core;
 }
 
+const OWN_OPTIONS = ["agents", "encryptionKeys", "tracing", "attach"];
 const FROM_ENGINE: Sender = { via: "engine" };
 
 export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
-  checkKeys(options, "The engine's options", [
-    ...STORE_OPTIONS,
-    ...NODE_OPTIONS,
-    "agents",
-    "encryptionKeys",
-    "attach",
-  ]);
+  checkKeys(options, "The engine's options", [...STORE_OPTIONS, ...NODE_OPTIONS, ...OWN_OPTIONS]);
   const settings = settingsOf(options);
   checkRuntimes(options.agents);
   const files = settings.workflows.filter((workflow) => workflow instanceof DefinitionFile);
@@ -65,6 +63,7 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
     const library = new Library(core);
     core.catalog.protocols.set(FLOW_PROTOCOL, () => import("./flows/protocol.ts"));
     await options.attach?.(core);
+    core.tracer = await startTracing(core, options.tracing);
     await core.start();
     await library.putFiles(files);
     return engineOn(core, library);

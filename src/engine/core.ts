@@ -17,6 +17,7 @@ import { Residents } from "./residents.ts";
 import { atMost, type Clock, Ids, sleep } from "./runtime.ts";
 import type { Settings } from "./settings.ts";
 import { TaskTypes } from "./tasks/task-types.ts";
+import type { Tracer } from "./tracer.ts";
 
 /** After the grace, how long a closing engine tries to record what it hands back. */
 const HAND_BACK_MS = 5000;
@@ -46,6 +47,9 @@ export class Core {
   readonly roots?: Set<string>;
   /** Called when closing begins, for whatever was started on top of this node. */
   readonly onClose: (() => unknown)[] = [];
+  /** Called once every run has been handed back, while the store is still open. */
+  readonly onClosed: (() => unknown)[] = [];
+  tracer?: Tracer;
   /** Rises whenever another process may have written. */
   changes = 0;
   /** Runs that this node owns and that are not idle. */
@@ -143,6 +147,7 @@ export class Core {
     if ((await this.until(HAND_BACK_MS, isDone)) && !this.settings.passing) {
       await atMost(this.clock, HAND_BACK_MS, leave(this)).catch(this.report);
     }
+    await Promise.allSettled(this.onClosed.map((finish) => finish()));
     this.outage.abandoned = true;
     this.residents.close(engineClosed());
     this.lingering.close();

@@ -119,7 +119,7 @@ export class Resident implements Writer {
       entry.forward(state.owner as string);
       return;
     }
-    this.draft ??= new Draft(state);
+    this.draft ??= new Draft(state, core.tracer?.exporting);
     const { draft } = this;
     const before = draft.events.length;
     entry.error = undefined;

@@ -22,12 +22,13 @@ import { answer, changeWait, signal } from "./commands/signals.ts";
 import { finishAttempt, noteAttempt, startAttempt, stream } from "./commands/steps.ts";
 import { beginTask, finishTask, leaseTask, loseTask, scheduleTask } from "./commands/tasks.ts";
 import { hurry, tick } from "./commands/timers.ts";
+import { keepSpan } from "./commands/tracing.ts";
 import type { Draft } from "./draft.ts";
 
 /** Any process may apply these. */
 const OPEN = {
   ...{ start, debounce, admit, cancel, pause, resume, unblock, retry, fork },
-  ...{ claim, release, wake, tick, hurry, signal, answer, childEnded, childSpent, spend },
+  ...{ claim, release, wake, tick, hurry, signal, answer, childEnded, childSpent, spend, keepSpan },
   ...{ leaseTask, beginTask, finishTask, loseTask },
 };
 

@@ -9,7 +9,11 @@ import {
   runRecords,
   SPACES,
 } from "./records.ts";
+import { batchOf, type RecordedSpan, spanEndedBy } from "./spans.ts";
 import type { RunState } from "./state.ts";
+
+/** Spans wait this long, so that many share a request. */
+const GATHER_SPANS_MS = 200;
 
 const idOf = ({ space, key }: RecordChange) => `${space}\n${key}`;
 
@@ -26,8 +30,13 @@ export class Draft {
   private readonly recordsBefore: readonly RecordChange[];
   private changes?: Map<string, RecordChange>;
 
-  constructor(state: RunState) {
+  private readonly exporting: boolean;
+  private spans?: RecordedSpan[];
+
+  /** `exporting`: this process sends spans to a collector. */
+  constructor(state: RunState, exporting = false) {
     this.state = state;
+    this.exporting = exporting;
     this.recordsBefore = runRecords(state);
   }
 
@@ -37,6 +46,7 @@ export class Draft {
     const event = body as JournalEvent;
     event.seq = state.seq;
     event.at = at;
+    if (this.traced) this.export(spanEndedBy(state, event));
     if ("name" in event) {
       const before = operationRecord(state, state.ops.get(event.op));
       apply(state, event);
@@ -51,6 +61,17 @@ export class Draft {
     }
     this.events.push(event);
     this.text += text;
+  }
+
+  private get traced(): boolean {
+    return this.exporting || this.state.start?.traced === true;
+  }
+
+  /** Puts a span in the outbox with this commit, if the run is traced. */
+  export(span: RecordedSpan | undefined): void {
+    if (!span || !this.traced) return;
+    this.spans ??= [];
+    this.spans.push(span);
   }
 
   /** A later change to a record replaces an earlier one and keeps its guard. */
@@ -72,6 +93,15 @@ export class Draft {
 
   /** Every record change, with those that follow from the run's final state. Call it once. */
   seal(): RecordChange[] {
+    if (this.spans) {
+      const value = JSON.stringify(batchOf(this.state, this.spans));
+      this.change({
+        space: SPACES.outbox,
+        key: `${this.state.id}/${this.spans[0]?.spanId}`,
+        value,
+        dueAt: this.now + GATHER_SPANS_MS,
+      });
+    }
     const after = runRecords(this.state);
     if (!this.changes && after.length + this.recordsBefore.length === 0) return [];
     const same = (record: RecordChange) => (other: RecordChange) =>

@@ -78,7 +78,12 @@ export interface Start extends Terms {
   unprepared?: boolean;
   /** The secret behind `wf.random` and `wf.uuid`. Never shown. */
   seed: string;
+  /** Empty in a request to start: the run begins a trace of its own. */
   traceId: string;
+  /** Whether the caller's trace is sampled. */
+  sampled?: boolean;
+  /** It was started where spans are exported, so whichever process moves it writes them. */
+  traced?: boolean;
   /** The caller's span, when the run continues a trace. */
   parentSpanId?: string;
   key?: string;

@@ -54,8 +54,9 @@ function open(state: RunState, event: Stamped<Opened>): void {
     name: event.name,
     parent: event.parent,
     openedAt: event.at,
+    seq: event.seq,
   };
-  const change: Partial<Operation> = known ? {} : op;
+  const change: Partial<Operation> = known ? { seq: event.seq } : op;
   if (event.kind === "step.scheduled") {
     const { atMostOnce, task } = event;
     change.step = { status: "pending", attempt: 0, failures: 0, since: event.at, atMostOnce, task };
@@ -107,7 +108,17 @@ function changeOperation(state: RunState, event: JournalEvent, op: Operation): v
   const rest = (status: Step["status"], more?: Partial<Step>, dueAt?: number) =>
     state.ops.update(op, {
       dueAt,
-      step: { ...step, status, since: event.at, lease: undefined, begun: false, streaming: false, ...more },
+      step: {
+        ...step,
+        status,
+        since: event.at,
+        lease: undefined,
+        begun: false,
+        streaming: false,
+        costUsd: undefined,
+        spentAt: undefined,
+        ...more,
+      },
     });
   switch (event.kind) {
     case "step.retrying":
@@ -148,7 +159,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
   switch (event.kind) {
     case "run.started":
       state.start = event;
-      state.createdAt = event.at;
+      state.createdAt = state.generationAt = event.at;
       state.notBefore = event.notBefore;
       state.deadline = event.deadline;
       if (event.cursor) Object.assign(state, { cursor: new Map(), unseen: [] });
@@ -243,6 +254,8 @@ function changeRun(state: RunState, event: JournalEvent): void {
       if (event.state) merge(state, event.state);
       state.earlierChildren = event.children && { ...event.children };
       if (event.places) state.start = { ...state.start, places: event.places };
+      state.generationSeq = event.seq;
+      state.generationAt = event.at;
       if (event.newKeys) state.keyGeneration = event.generation;
       if (event.cursor) Object.assign(state, { cursor: new Map(Object.entries(event.cursor)), unseen: [] });
       wake(state, event);
@@ -257,10 +270,15 @@ function changeRun(state: RunState, event: JournalEvent): void {
       }
       state.unseen = state.unseen?.filter((settled) => settled.seq > event.position);
       break;
-    case "usage":
-      state.ownCostUsd += event.usage.costUsd ?? 0;
-      state.costUsd += event.usage.costUsd ?? 0;
+    case "usage": {
+      const { costUsd = 0 } = event.usage;
+      const step = state.ops.get(event.op)?.step;
+      state.ownCostUsd += costUsd;
+      state.costUsd += costUsd;
+      if (step?.status === "running")
+        Object.assign(step, { costUsd: (step.costUsd ?? 0) + costUsd, spentAt: event.at });
       break;
+    }
     case "child.spent":
       state.costUsd += event.costUsd;
       break;

@@ -11,6 +11,8 @@ export interface Operation {
   name: string;
   parent?: string;
   openedAt: number;
+  /** The event that opened it or, for a step, began its latest attempt. */
+  seq: number;
   /** When a sleep ends, a wait, group or task times out, or a step is retried. */
   dueAt?: number;
   step?: Step;
@@ -33,6 +35,9 @@ export interface Step {
   streaming?: boolean;
   /** Set aside from the cost cap while the attempt runs. */
   reserveUsd?: number;
+  /** What the current attempt has spent, and when it last reported. */
+  costUsd?: number;
+  spentAt?: number;
   task?: Task;
   lease?: Lease;
   lastError?: Failure;

@@ -49,6 +49,10 @@ export const SPACES = {
   spend: "spend",
   /** The trees that hold a person's data. */
   subject: "subject",
+  /** The root runs that continue a caller's trace. */
+  trace: "trace",
+  /** Spans on their way to a collector. */
+  outbox: "outbox",
   /** Whatever else belongs to one run, under its id and a slash. It is deleted with the run. */
   runData: "run-data",
 } as const;
@@ -101,10 +105,18 @@ function readyAt(state: RunState, since: number): number {
   return state.updatedAt + Math.round((share / 16) * 500 * (state.crashes - MAX_CALM_CRASHES));
 }
 
-/** Put when a root run starts, and deleted with it. */
-export function subjectRecord({ id, start }: RunState): RecordChange | undefined {
-  if (start.subject === undefined || start.parent) return undefined;
-  return { space: SPACES.subject, key: `${digest(start.project, start.subject)}/${id}`, value: "" };
+export const tracePrefix = (project: string, traceId: string) => `${digest(project, traceId)}/`;
+export const userSpanPrefix = (runId: string) => `${runId}/span/`;
+
+/** What a root run is found by. They are put when it starts, and deleted with it. */
+export function indexRecords({ id, start }: RunState): RecordChange[] {
+  const { project, subject, traceId, parentSpanId, parent } = start;
+  const records: RecordChange[] = [];
+  if (parent) return records;
+  if (subject !== undefined)
+    records.push({ space: SPACES.subject, key: `${digest(project, subject)}/${id}`, value: "" });
+  if (parentSpanId) records.push({ space: SPACES.trace, key: tracePrefix(project, traceId) + id, value: "" });
+  return records;
 }
 
 /** The value of a `budget` record. */

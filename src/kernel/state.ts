@@ -19,6 +19,9 @@ export class RunState {
   segment = 0;
   segmentSeq = 0;
   generation = 0;
+  /** Where and when the generation began. */
+  generationSeq = 0;
+  generationAt = 0;
   /** The generation that idempotency keys derive from. */
   keyGeneration = 0;
   deadline?: number;

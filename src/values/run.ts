@@ -125,6 +125,30 @@ export interface RunEvent {
   [field: string]: unknown;
 }
 
+export interface Span {
+  spanId: string;
+  parentSpanId: string | null;
+  runId: string;
+  /** `model` is one report of usage, and `user` a span that a step made through OpenTelemetry. */
+  kind: "run" | OperationType | "model" | "user";
+  name: string;
+  op: string | null;
+  attempt: number | null;
+  /** A run's status, or `lost`. */
+  status: string;
+  startedAt: Date;
+  endedAt: Date | null;
+  error: string | null;
+  attributes: Record<string, unknown>;
+}
+
+export interface Trace {
+  traceId: string;
+  spans: Span[];
+  /** The tree has more spans than are given. */
+  truncated: boolean;
+}
+
 /** A run ended in any way but success. */
 export class RunFailedError extends StepwellError {
   readonly run: Run;

@@ -129,7 +129,7 @@ export async function forkRun(
   const begun = state.segment > 0 ? history[0] : history.find(({ kind }) => kind === "run.claimed");
   const start: Start = {
     ...state.start,
-    ...{ version, program, traceId: core.ids.hex(32), deadline: deadlineOf(core, options) },
+    ...{ version, program, traceId: "", sampled: undefined, deadline: deadlineOf(core, options) },
     ...{
       key: undefined,
       keyBase: undefined,

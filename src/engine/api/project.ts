@@ -9,6 +9,7 @@ import { getRun, listRuns, readJournal } from "./read.ts";
 import { publishEvent, signalRun } from "./send.ts";
 import { startMany, startRun } from "./start.ts";
 import { startWithin } from "./start-within.ts";
+import { readTrace } from "./trace.ts";
 import type { Events, Runs } from "./types.ts";
 import { why } from "./why.ts";
 
@@ -36,6 +37,7 @@ export function projectApi(core: Core, project: string, from: Sender): Project {
     journal: (id, options) => readJournal(core, project, id, options),
     watch: (id, options) => watchRun(core, project, id, options),
     stream: (id, options) => streamRun(core, project, id, options),
+    trace: (id) => readTrace(core, project, id),
     why: async (id) => why(core, await loadRun(core, project, id)),
     signal: (id, options) => signalRun(core, project, from, id, options),
     cancel: (id, options) => cancelRun(core, project, id, options),

@@ -4,9 +4,10 @@ import type { RunQuery, RunRow } from "../../store/store.ts";
 import { checkChoice, checkInteger, checkKeys, checkName, invalid } from "../../values/check.ts";
 import { quote } from "../../values/errors.ts";
 import { MAX_PAGE_SIZE } from "../../values/limits.ts";
-import { ENDINGS, PHASES, type RunDetail, STATUSES } from "../../values/run.ts";
+import { ENDINGS, PHASES, type Run, type RunDetail, STATUSES } from "../../values/run.ts";
 import type { Core } from "../core.ts";
 import { loadRun } from "./lookup.ts";
+import { runsOfTrace } from "./trace.ts";
 import type { ListOptions, RunFilter, RunPage } from "./types.ts";
 import { attemptsIn, timersOf, toRun, toRunEvent, waitsOf } from "./views.ts";
 
@@ -67,8 +68,13 @@ function parseCursor(cursor: string): RunQuery["after"] {
 }
 
 export async function listRuns(core: Core, project: string, options: ListOptions = {}): Promise<RunPage> {
-  checkKeys(options, "The list's options", ["workflow", "status", "phase", "cursor", "limit"]);
+  checkKeys(options, "The list's options", ["workflow", "status", "phase", "traceId", "cursor", "limit"]);
   const limit = checkInteger(options.limit ?? 50, "limit", 1, MAX_PAGE_SIZE);
+  if (options.traceId !== undefined) {
+    const wanted = ({ workflow, status, phase }: Run) =>
+      standingsOf(options).includes(phase ?? status) && workflow === (options.workflow ?? workflow);
+    return { runs: (await runsOfTrace(core, project, options.traceId, limit)).filter(wanted), cursor: null };
+  }
   const rows = await listRows(
     core,
     project,

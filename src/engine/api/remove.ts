@@ -1,5 +1,5 @@
 // Deletes an ended run with its descendants and all that they own.
-import { SPACES, subjectRecord } from "../../kernel/records.ts";
+import { indexRecords, SPACES } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
 import type { RecordId } from "../../store/store.ts";
 import type { Core } from "../core.ts";
@@ -9,6 +9,7 @@ import { keyRecord } from "./lookup.ts";
 function spacesOf({ hasStreamed, start }: RunState): string[] {
   return [
     SPACES.runData,
+    SPACES.outbox,
     ...(hasStreamed ? [SPACES.stream] : []),
     ...(start.maxCostUsd === undefined ? [] : [SPACES.budget]),
   ];
@@ -41,9 +42,7 @@ async function endedTree(core: Core, root: RunState): Promise<RunState[][] | und
 
 async function removeOne(core: Core, state: RunState): Promise<boolean> {
   const { project, key } = state.start;
-  const records: RecordId[] = [];
-  const subject = subjectRecord(state);
-  if (subject) records.push({ space: subject.space, key: subject.key });
+  const records: RecordId[] = indexRecords(state).map(({ space, key }) => ({ space, key }));
   // The key may have been freed, and name another run by now.
   if (key !== undefined && (await core.reader.record(keyRecord(project, key)))?.value === state.id)
     records.push(keyRecord(project, key));

@@ -10,14 +10,17 @@ import type { Run } from "../../values/run.ts";
 import { isWorkflow, type Startable } from "../catalog.ts";
 import type { Core } from "../core.ts";
 import { dispatch, untilFresh } from "../dispatch.ts";
+
+import { checkTraceparent } from "../tracer.ts";
 import { hasFreedKey, keyRecord } from "./lookup.ts";
+
 import type { StartSettings } from "./types.ts";
 import { toRun } from "./views.ts";
 
 export type AnyStart = StartSettings & { workflow: unknown; input?: unknown };
 
 /** What only the engine's own surfaces may set. */
-export type StartExtras = Partial<Pick<Start, "key" | "labels" | "traceId" | "parentSpanId">>;
+export type StartExtras = Partial<Pick<Start, "key" | "labels">>;
 
 export interface Started {
   run: Run;
@@ -25,7 +28,17 @@ export interface Started {
   created: boolean;
 }
 
-const OPTIONS = ["workflow", "input", "idempotencyKey", "version", "timeout", "subject", "priority", "delay"];
+const OPTIONS = [
+  "workflow",
+  "input",
+  "idempotencyKey",
+  "version",
+  "timeout",
+  "subject",
+  "priority",
+  "delay",
+  "traceparent",
+];
 const AT_ONCE = 2000;
 
 function checkKey(key: unknown): string {
@@ -78,7 +91,13 @@ export async function planStartOf(
   extras?: StartExtras,
 ): Promise<Start> {
   core.checkOpen();
-  const { idempotencyKey, subject, priority } = options;
+  // The engine's own starts, such as a schedule's, have no caller whose span they could be in.
+  const {
+    idempotencyKey,
+    subject,
+    priority,
+    traceparent = extras?.key ? undefined : core.tracer?.active(),
+  } = options;
   const pending = workflow.terms(options.input, project);
   const terms = pending instanceof Promise ? await pending : pending;
   const { name, version, program, cursor, protocol, quotas, unprepared } = workflow;
@@ -92,11 +111,13 @@ export async function planStartOf(
     quotas,
     unprepared,
     seed: core.ids.seed(),
-    traceId: core.ids.hex(32),
+    traceId: "",
     ...terms,
     ...extras,
   };
   const now = core.clock.now();
+  if (traceparent !== undefined) Object.assign(start, checkTraceparent(traceparent));
+  if (core.tracer?.exporting) start.traced = true;
   if (idempotencyKey !== undefined) start.key = checkKey(idempotencyKey);
   if (subject !== undefined) start.subject = checkName(subject, "subject");
   if (priority !== undefined)

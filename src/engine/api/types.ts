@@ -1,7 +1,7 @@
 // The runs API, as both the engine and the client offer it.
 import type { PgClient } from "../../store/postgres/types.ts";
 import type { Duration, Timeout } from "../../values/duration.ts";
-import type { Phase, Run, RunDetail, RunEvent, RunId, Status } from "../../values/run.ts";
+import type { Phase, Run, RunDetail, RunEvent, RunId, Status, Trace } from "../../values/run.ts";
 import type { Workflow } from "../workflow.ts";
 
 export interface StartSettings {
@@ -16,6 +16,8 @@ export interface StartSettings {
   /** From -100 to 100. Among runs that are queued, the highest goes first. */
   priority?: number;
   delay?: Duration | Date;
+  /** A W3C header, whose trace the run continues. Default: the active OpenTelemetry span's. */
+  traceparent?: string;
 }
 
 export type StartOptions<Input = unknown, Output = unknown> = StartSettings &
@@ -33,6 +35,8 @@ export interface RunFilter {
 }
 
 export interface ListOptions extends RunFilter {
+  /** Only the root runs of this trace, on one page. */
+  traceId?: string;
   cursor?: string | null;
   /** Default 50. */
   limit?: number;
@@ -109,6 +113,8 @@ export interface Runs {
   watch(id: string, options?: { after?: number; signal?: AbortSignal }): AsyncIterable<RunEvent>;
   /** What the run's steps stream. Ends with the run. */
   stream(id: string, options?: { after?: string; signal?: AbortSignal }): AsyncIterable<StreamEntry>;
+  /** The spans of the run and its descendants, in the order that they began. */
+  trace?(id: string): Promise<Trace>;
   /** One sentence on why the run is not moving, and what would move it. */
   why(id: string): Promise<string>;
   signal(id: string, options: SignalOptions): Promise<{ outcome: "delivered" | "buffered" | "duplicate" }>;

@@ -149,7 +149,9 @@ export class Steps implements AttemptOwner {
       if (attempt.over) return;
       if (typeof answer === "number") {
         entry.fresh = false;
-        attempt.run(answer);
+        const { tracer } = this.core;
+        if (tracer) tracer.within(this.host.state, plan.step.op, () => attempt.run(answer));
+        else attempt.run(answer);
         return;
       }
       if (answer !== "never") this.due.push(entry);

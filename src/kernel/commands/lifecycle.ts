@@ -3,16 +3,21 @@ import type { Payload } from "../../values/codec.ts";
 import { StepwellError } from "../../values/errors.ts";
 import type { Draft } from "../draft.ts";
 import type { Outcome, Start, Terms } from "../events.ts";
-import { SPACES, stale, subjectRecord } from "../records.ts";
+import { indexRecords, SPACES, stale } from "../records.ts";
+import { traceIdOf } from "../spans.ts";
 import { nextGate, wantsWork } from "../state.ts";
 import { beginUnwinding, cancelAll, endRun, failure } from "./closing.ts";
 
 export function start(draft: Draft, spec: Start): void {
   if (draft.state.seq > 0) return;
   // Not a spread: V8 is slow to add fields to an object that begins with one.
-  draft.emit(Object.assign({}, spec, { kind: "run.started" } as const));
-  const subject = subjectRecord(draft.state);
-  if (subject) draft.change(subject);
+  draft.emit(
+    Object.assign({}, spec, {
+      kind: "run.started",
+      traceId: spec.traceId || traceIdOf(draft.state.id),
+    } as const),
+  );
+  for (const record of indexRecords(draft.state)) draft.change(record);
   checkGates(draft);
 }
 

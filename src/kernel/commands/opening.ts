@@ -8,6 +8,7 @@ import type { Draft } from "../draft.ts";
 import type { EventBody, Opening, Outcome, WaitSpec } from "../events.ts";
 import { type ChildRequest, send } from "../messages.ts";
 import { budgetsOf } from "../records.ts";
+import { spanIdOf } from "../spans.ts";
 import { type RunState, rootOf } from "../state.ts";
 import { withinCaps } from "./caps.ts";
 import { cancelOperation, complete, fail } from "./closing.ts";
@@ -89,6 +90,11 @@ export function child(draft: Draft, opening: ChildOpening): void {
   const heldGates = detached ? [] : [...(state.start.parent?.heldGates ?? []), ...held];
   const args: ChildRequest = {
     ...{ project, workflow, version, program, input, traceId, subject, labels },
+    ...{
+      parentSpanId: spanIdOf(state.id, state.seq - 1),
+      sampled: state.start.sampled,
+      traced: state.start.traced,
+    },
     pins: opening.pins,
     priority: opening.priority ?? priority,
     maxSteps: maxSteps === undefined ? undefined : maxSteps - state.steps - state.descendantSteps,

@@ -1,0 +1,102 @@
+// A recorded span as OpenTelemetry's exporters take it.
+import { type Attributes, SpanKind, SpanStatusCode, TraceFlags } from "@opentelemetry/api";
+import { millisToHrTime } from "@opentelemetry/core";
+import type { ReadableSpan } from "@opentelemetry/sdk-trace-base";
+import type { RecordedSpan, SpanBatch } from "../kernel/spans.ts";
+import { decode, type Payload } from "../values/codec.ts";
+import { toJson } from "../values/json.ts";
+import type { Redactor } from "./redact.ts";
+
+export interface Shaping {
+  resource: ReadableSpan["resource"];
+  redactor: Redactor;
+  payloads: boolean;
+  hashOf(subject: string): string;
+}
+
+// The serialiser groups spans by the identity of their scope.
+const scopes = new Map<string, { name: string }>();
+
+function scopeOf(name: string) {
+  return scopes.get(name) ?? (scopes.set(name, { name }).get(name) as { name: string });
+}
+
+function attributesOf(
+  batch: SpanBatch,
+  span: RecordedSpan,
+  { redactor, payloads, hashOf }: Shaping,
+): Attributes {
+  const { runId, subject } = batch;
+  const { usage, user } = span;
+  if (user) return redactor.value(toJson(user.attributes), subject) as Attributes;
+  const shown = (payload: Payload | undefined) =>
+    payloads && payload ? JSON.stringify(redactor.value(toJson(decode(payload)), subject)) : undefined;
+  const all: Attributes = {
+    "stepwell.run_id": runId,
+    "stepwell.workflow": batch.workflow,
+    "stepwell.op": span.op && redactor.text(span.op, subject),
+    "stepwell.attempt": span.attempt,
+    "stepwell.ending": span.ending,
+    "stepwell.input": shown(span.input),
+    "stepwell.output": span.sensitive ? "[sensitive]" : shown(span.output),
+    "stepwell.cost_usd": span.costUsd || usage?.costUsd,
+    "error.type": span.error?.name,
+  };
+  if (span.kind === "run") {
+    Object.assign(all, {
+      "stepwell.project": batch.project,
+      "stepwell.version": batch.version,
+      "user.hash": subject && hashOf(subject),
+    });
+  }
+  // Only model spans carry tokens, so a trace's sum counts each once.
+  if (usage) {
+    Object.assign(all, {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": usage.provider,
+      "gen_ai.request.model": usage.model,
+      "gen_ai.usage.input_tokens": usage.inputTokens,
+      "gen_ai.usage.output_tokens": usage.outputTokens,
+    });
+  }
+  const attributes: Attributes = {};
+  for (const key in all) if (all[key] !== undefined) attributes[key] = all[key];
+  return attributes;
+}
+
+export function toOtelSpan(batch: SpanBatch, span: RecordedSpan, shaping: Shaping): ReadableSpan {
+  const { traceId, subject } = batch;
+  const { spanId, parentSpanId, kind, startedAt, endedAt = startedAt, error, user } = span;
+  const { redactor, resource } = shaping;
+  const own = { traceId, spanId, traceFlags: TraceFlags.SAMPLED };
+  const name = redactor.text(span.name, subject);
+  const failed = span.ending === "failed" || span.ending === "timed_out" || span.ending === "lost";
+  return {
+    name: user ? name : `${kind === "model" ? "chat" : kind} ${name}`,
+    kind: user?.kind ?? (kind === "model" ? SpanKind.CLIENT : SpanKind.INTERNAL),
+    spanContext: () => own,
+    parentSpanContext:
+      parentSpanId === undefined
+        ? undefined
+        : { traceId, spanId: parentSpanId, traceFlags: TraceFlags.SAMPLED },
+    startTime: millisToHrTime(startedAt),
+    endTime: millisToHrTime(endedAt),
+    duration: millisToHrTime(endedAt - startedAt),
+    status: failed
+      ? { code: SpanStatusCode.ERROR, message: redactor.text(error?.message ?? "", subject) }
+      : { code: SpanStatusCode.UNSET },
+    attributes: attributesOf(batch, span, shaping),
+    events: (user?.events ?? []).map((event) => ({
+      name: redactor.text(event.name, subject),
+      time: millisToHrTime(event.at),
+      attributes: redactor.value(toJson(event.attributes ?? {}), subject) as Attributes,
+    })),
+    links: [],
+    ended: true,
+    resource,
+    instrumentationScope: scopeOf(user?.scope ?? "stepwell"),
+    droppedAttributesCount: 0,
+    droppedEventsCount: 0,
+    droppedLinksCount: 0,
+  };
+}
