@@ -98,11 +98,14 @@ function rank(state: RunState, since: number): number {
 /** After more crashes than this, with no progress between, a run does not come back at once. */
 export const MAX_CALM_CRASHES = 2;
 
-function readyAt(state: RunState, since: number): number {
-  if (state.crashes <= MAX_CALM_CRASHES) return rank(state, since);
-  // Runs that died together come back apart, so that the one that kills its node is told from the rest.
-  const share = digest(state.id, state.crashes).charCodeAt(0) % 16;
-  return state.updatedAt + Math.round((share / 16) * 500 * (state.crashes - MAX_CALM_CRASHES));
+/**
+ * How long the node that finds a ready run waits before claiming it. Runs that died together come back
+ * apart, so that the one that kills its node is told from the rest.
+ */
+function claimDelayMs({ id, crashes }: RunState): number {
+  if (crashes <= MAX_CALM_CRASHES) return 0;
+  const share = digest(id, crashes).charCodeAt(0) % 16;
+  return Math.round((share / 16) * 500 * (crashes - MAX_CALM_CRASHES));
 }
 
 export const tracePrefix = (project: string, traceId: string) => `${digest(project, traceId)}/`;
@@ -179,8 +182,8 @@ export function runRecords(state: RunState): readonly RecordChange[] {
     records.push({
       space: readySpace(start.program),
       key,
-      value: "",
-      dueAt: readyAt(state, state.awakeSince ?? 0),
+      value: String(claimDelayMs(state) || ""),
+      dueAt: rank(state, state.awakeSince ?? 0),
     });
   }
   return records;

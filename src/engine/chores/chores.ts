@@ -56,7 +56,10 @@ export class Chores {
       leaseMs: LEASE_MS,
       prompt: true,
       room: () => core.room,
-      handle: async ({ key }) => core.closing || dispatch(core, runOfKey(key), "claim", { node: core.id }),
+      handle: async ({ key, value: delayMs }) => {
+        const claim = async () => core.closing || dispatch(core, runOfKey(key), "claim", { node: core.id });
+        return delayMs ? core.clock.after(Number(delayMs), () => claim().catch(this.trouble)) : claim();
+      },
     });
   }
 
