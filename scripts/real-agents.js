@@ -103,7 +103,8 @@ async function trial(preset) {
   const model = await startModel((history, tools) => {
     const task = [...history.matchAll(/TASK-(\w+)/g)].at(-1)?.[1];
     histories[task] ??= [];
-    const move = movesOf(tools, cwd)[task]?.[histories[task].push(history) - 1];
+    const move = movesOf(tools, cwd)[task]?.[histories[task].length];
+    histories[task].push(history);
     if (move === "kill") engine.kill("SIGKILL");
     return typeof move === "string" ? undefined : (move ?? { text: `Said in ${task}.` });
   });

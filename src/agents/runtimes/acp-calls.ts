@@ -11,16 +11,14 @@ const KINDS: Record<string, Action["kind"]> = {
 /** Each agent has its own way to write the name of an MCP tool. */
 const OWN_TOOLS = new Set(
   TOOLS.flatMap(({ name }) => [
-    name,
     `mcp__${SERVER_NAME}__${name}`,
-    `mcp.${SERVER_NAME}.${name}`,
+    `${SERVER_NAME}: ${name}`,
     `${SERVER_NAME}_${name}`,
-    `${name} (${SERVER_NAME} MCP Server)`,
   ]),
 );
 
-function commandOf({ rawInput }: ToolCallUpdate): string | undefined {
-  const { command } = Object(rawInput);
+function commandOf({ rawInput, title, kind }: ToolCallUpdate, inTitle?: boolean): string | undefined {
+  const command = Object(rawInput).command ?? (inTitle && kind === "execute" && title);
   return typeof command === "string" ? command : undefined;
 }
 
@@ -32,16 +30,18 @@ function pathsOf({ locations, content }: ToolCallUpdate): string[] {
 /** A model chooses the titles of its commands and edits, so those never pass for ours. */
 export function isOwnTool(call: ToolCallUpdate): boolean {
   const { rawInput, name, title } = call;
+  const mcp = Object(call._meta?.["gemini-cli"]).mcp;
+  if (mcp) return mcp.server_name === SERVER_NAME;
   const acts = "command" in Object(rawInput) || KINDS[call.kind ?? ""] === "edit";
   return !acts && (OWN_TOOLS.has(name ?? "") || OWN_TOOLS.has(title ?? ""));
 }
 
-export function actionOf(call: ToolCallUpdate): Action {
+export function actionOf(call: ToolCallUpdate, commandInTitle?: boolean): Action {
   return {
     kind: KINDS[call.kind ?? ""] ?? "other",
     title: call.title ?? call.name ?? "a tool",
     paths: pathsOf(call),
-    command: commandOf(call),
+    command: commandOf(call, commandInTitle),
     input: call.rawInput,
   };
 }

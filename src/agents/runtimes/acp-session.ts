@@ -153,7 +153,8 @@ class AcpSession implements Session {
 
   private async decide({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
     const call = this.merge(toolCall);
-    const granted = isOwnTool(call) || (await this.setup.turn()?.permits(actionOf(call)));
+    const granted =
+      isOwnTool(call) || (await this.setup.turn()?.permits(actionOf(call, this.launch.commandInTitle)));
     // Never "always", which the agent would write into its settings.
     const option = options.find(({ kind }) => kind === (granted ? "allow_once" : "reject_once"));
     return {

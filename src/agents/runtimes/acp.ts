@@ -23,6 +23,8 @@ export interface Launch extends AcpOptions {
   meta?: Record<string, unknown>;
   /** The running cost that it reports starts from nothing in each process. */
   costRestarts?: boolean;
+  /** It gives a shell command, whole, as the title of its call and nowhere else. */
+  commandInTitle?: boolean;
   install: string;
   login: string;
 }

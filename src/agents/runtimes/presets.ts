@@ -39,6 +39,7 @@ const LAUNCHES: Record<string, (allow: Allow) => Launch> = {
     args: ["--acp", "--approval-mode", "default"],
     inherits: /^(GEMINI_|GOOGLE_)/,
     env: { NO_BROWSER: "1" },
+    commandInTitle: true,
     install: install("@google/gemini-cli"),
     login: "Set GEMINI_API_KEY, or run `gemini` and log in.",
   }),

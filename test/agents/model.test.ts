@@ -1,0 +1,97 @@
+import { join } from "node:path";
+import { APICallError, simulateReadableStream, tool } from "ai";
+import { MockLanguageModelV3 } from "ai/test";
+import { model } from "stepwell/agents";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { openEngine, runToEnd, until } from "../support/engine.ts";
+import { tempDir } from "../support/stores.ts";
+import { COUNT, turnsBy } from "./support.ts";
+
+const finish = {
+  type: "finish",
+  finishReason: { unified: "stop" },
+  usage: { inputTokens: { total: 10 }, outputTokens: { total: 2 } },
+};
+const says = (delta) => [
+  { type: "text-start", id: "t" },
+  { type: "text-delta", id: "t", delta },
+  { type: "text-end", id: "t" },
+];
+const calls = (toolName, input) => [
+  { type: "tool-call", toolCallId: crypto.randomUUID(), toolName, input: JSON.stringify(input) },
+];
+const submits = (count) => calls("submit_result", { result: { count } });
+
+/** Gives each reply in turn. A reply may be a function, to throw or to hang. */
+function mockModel(...replies) {
+  return new MockLanguageModelV3({
+    async doStream(options) {
+      const reply = replies.shift();
+      const chunks = [...(typeof reply === "function" ? await reply(options) : reply), finish];
+      return { stream: simulateReadableStream({ chunks, initialDelayInMs: null, chunkDelayInMs: null }) };
+    },
+  });
+}
+
+async function engineFor(runtime, db = join(tempDir(), "db")) {
+  const workflow = turnsBy({ runtime }, { schema: COUNT });
+  return { workflow, db, engine: await openEngine({ db, workflows: [workflow] }) };
+}
+
+test("a turn that moves to another engine repeats no finished model call or tool call", async () => {
+  const keys = [];
+  const look = tool({
+    inputSchema: z.object({}),
+    execute: (_, { idempotencyKey }) => `seen ${keys.push(idempotencyKey)}`,
+  });
+  const hang = ({ abortSignal }) => new Promise((_, reject) => abortSignal.addEventListener("abort", reject));
+  const mock = mockModel(calls("look", {}), hang, says("Thinking."), submits("x"), submits(2));
+  const runtime = model(mock, { tools: { look } });
+  const { engine, workflow, db } = await engineFor(runtime);
+  const { runId } = await engine.runs.start({ workflow });
+  await until(() => mock.doStreamCalls.length === 2);
+  await engine.close({ grace: 0 });
+  const second = (await engineFor(runtime, db)).engine;
+  expect(await second.runs.wait(runId)).toMatchObject([{ value: { count: 2 }, usage: { inputTokens: 40 } }]);
+  expect(keys).toEqual([expect.any(String)]);
+  expect(mock.doStreamCalls[2].prompt).toEqual(mock.doStreamCalls[1].prompt);
+  expect(JSON.stringify(mock.doStreamCalls[4].prompt)).toMatch(
+    /seen 1.*Thinking.*stopped without.*must be integer/,
+  );
+});
+
+test("a reply that breaks off is withdrawn, its tool call is never made, and both attempts are charged", async () => {
+  let made = 0;
+  const look = tool({ inputSchema: z.object({}), execute: () => ++made });
+  const broken = [...says("Half"), ...calls("look", {}), { type: "error", error: new Error("cut") }];
+  const mock = mockModel(broken, [...says("Whole"), ...submits(1)]);
+  const { engine, workflow } = await engineFor(
+    model(mock, { tools: { look }, modelStep: { retries: { delay: 0 } } }),
+  );
+  const { runId } = await engine.runs.start({ workflow });
+  expect(await engine.runs.wait(runId)).toMatchObject([{ answered: true, usage: { inputTokens: 20 } }]);
+  let shown = [];
+  for await (const entry of engine.runs.stream(runId))
+    shown = entry.reset ? shown.filter(({ op }) => op !== entry.op) : [...shown, entry];
+  expect(shown.flatMap(({ chunk }) => (chunk.type === "text" ? chunk.text : []))).toEqual(["Whole"]);
+  expect(made).toBe(0);
+});
+
+test("a tool that needs approval is refused by default", async () => {
+  let made = 0;
+  const pay = tool({ inputSchema: z.object({}), needsApproval: true, execute: () => ++made });
+  const { engine, workflow } = await engineFor(
+    model(mockModel(calls("pay", {}), says("No."), says("No.")), { tools: { pay } }),
+  );
+  expect([await runToEnd(engine, workflow), made]).toMatchObject([[{ kind: "blocked" }], 0]);
+});
+
+test("a refused key fails the turn at once, and says what to do", async () => {
+  const refuse = () =>
+    Promise.reject(new APICallError({ message: "Bad key", url: "", requestBodyValues: {}, statusCode: 401 }));
+  const { engine, workflow } = await engineFor(model(mockModel(refuse)));
+  expect(await runToEnd(engine, workflow)).toMatchObject([
+    { kind: "failed", retryable: false, login: expect.stringContaining("API key") },
+  ]);
+});
