@@ -21,6 +21,7 @@ export class Line {
   readonly opened: Promise<Session>;
   /** It has had a prompt. */
   used = false;
+  lost = false;
   private turn?: Turn;
   private stopIdling?: () => void;
   private readonly closing = new AbortController();
@@ -59,6 +60,9 @@ export class Line {
     return runtime.open({
       ...{ key, instructions, allow, signal, turn },
       cwd: resolve(cwd),
+      lost: () => {
+        this.lost = true;
+      },
       resume: last?.owner === this.owner ? last.id : undefined,
       memory: () =>
         conversation.memory

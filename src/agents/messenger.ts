@@ -40,7 +40,7 @@ export class Messenger {
     const { agent, turn, recorder } = this;
     const { conversation } = agent;
     this.busy = true;
-    if (conversation.line?.agent !== agent) conversation.hangUp();
+    if (conversation.line?.agent !== agent || conversation.line.lost) conversation.hangUp();
     conversation.line ??= new Line(agent, this.runtime);
     const { line } = conversation;
     line.serve(turn);

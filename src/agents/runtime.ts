@@ -23,6 +23,8 @@ export interface SessionSetup {
   readonly resume?: string;
   /** Aborted when the session must end, with all that it started. */
   readonly signal: AbortSignal;
+  /** Says that the session has ended by itself, so that the next prompt opens another. */
+  lost(): void;
   /** The turn being served, if any. */
   turn(): Turn | undefined;
   /** What this runtime has had `Turn.remember` store for this agent. */

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { acp } from "stepwell/agents";
@@ -5,7 +6,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { cli, project, startProcess } from "../support/cli.ts";
 import { journalOf, openEngine, runToEnd, until } from "../support/engine.ts";
 import { stores, tempDir } from "../support/stores.ts";
-import { COUNT, doing, smallAgent, submit, turnsBy, untilDead } from "./support.ts";
+import { COUNT, doing, smallAgent, submit, turnsBy, untilDead, workflowOf } from "./support.ts";
 
 async function begin(agent, options, ...turns) {
   const workflow = turnsBy({ runtime: "small", ...options }, ...turns);
@@ -61,6 +62,24 @@ test("a cancel kills the agent, its process group and its children outside that"
   await engine.runs.cancel(runId);
   await untilDead(hung);
   expect((await engine.runs.get(runId)).attempts[0].output.kind).toBe("cancelled");
+});
+
+test("an agent that dies between turns is resumed by the next", async () => {
+  const agent = smallAgent();
+  const workflow = workflowOf(async (wf) => {
+    const opened = await wf.agents.open({ key: "a", runtime: acp(agent.launch) });
+    await opened.run({ prompt: doing({ first: [submit("one")] }) });
+    await wf.do("kill", async () => {
+      const [{ pid }] = agent.logged("text");
+      process.kill(pid, "SIGKILL");
+      // A process that has not been reaped still takes signals.
+      await until(() => spawnSync("ps", ["-p", String(pid)]).status !== 0);
+    });
+    return (await opened.run({ prompt: doing({ first: [submit("two")] }) })).outcome.value;
+  });
+  const engine = await openEngine({ db: join(tempDir(), "db"), workflows: [workflow] });
+  expect(await runToEnd(engine, workflow)).toBe("two");
+  expect(new Set(agent.logged("text").map(({ sessionId }) => sessionId)).size).toBe(1);
 });
 
 test("by default an agent may read, and is blocked by what it may not do", async () => {

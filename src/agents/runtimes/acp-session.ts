@@ -58,6 +58,7 @@ class AcpSession implements Session {
       .onRequest("session/request_permission", ({ params }) => this.decide(params))
       .connect(ndJsonStream(Writable.toWeb(process.stdin), input));
     void process.gone.then((reason) => this.connection.close(reason));
+    void process.gone.then(setup.lost);
   }
 
   async open(): Promise<void> {
