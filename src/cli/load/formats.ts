@@ -13,7 +13,7 @@ export interface Format {
 
 const code: Format = {
   name: /\.([cm]?[jt]s|[jt]sx)$/,
-  mark: /\b(defineWorkflow|fromEntrypoint|WorkflowEntrypoint|WorkflowStep)\b/,
+  mark: /\b(defineWorkflow|httpFlow|fromEntrypoint|WorkflowEntrypoint|WorkflowStep)\b/,
   async load(path) {
     const { importFile } = await import("./modules.ts");
     const { loadModule } = await import("./cloudflare.ts");
