@@ -11,6 +11,8 @@ export interface Gate {
   periodMs?: number;
   /** Names the workflow's rule, whose limit a later deploy may have changed. */
   rule?: string;
+  /** It bounds steps, not runs: its line is in order of arrival, and a run that is ending needs no slot. */
+  byTurns?: boolean;
 }
 
 /** A bound on a project's unfinished runs. A start past it is refused. */

@@ -167,7 +167,8 @@ export function runRecords(state: RunState): readonly RecordChange[] {
   if (!wantsWork(state)) return records;
   const gate = nextGate(state);
   if (gate) {
-    const place = `${gate.id}/${String(MAX_PRIORITY - (start.priority ?? 0)).padStart(3, "0")}/${id}`;
+    const turn = gate.byTurns ? `${sortable(state.updatedAt)}/` : "";
+    const place = `${gate.id}/${String(MAX_PRIORITY - (start.priority ?? 0)).padStart(3, "0")}/${turn}${id}`;
     records.push({
       space: SPACES.queue,
       key: place,

@@ -95,6 +95,7 @@ export function wantsWork(state: RunState): boolean {
 
 export function nextGate(state: RunState): Gate | undefined {
   const gate = state.start.gates?.[state.slots.length];
+  if (gate?.byTurns && state.unwinding) return undefined;
   return gate?.periodMs !== undefined && state.ratePassed ? undefined : gate;
 }
 
