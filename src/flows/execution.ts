@@ -5,7 +5,7 @@ import type { JournalEvent, Outcome, Retries } from "../kernel/events.ts";
 import type { Step } from "../kernel/operations.ts";
 import { Call } from "./call.ts";
 import { countStep, notifyOnce } from "./daily.ts";
-import { CANCELLED_CALL_MS, MAX_FLOW_STEPS } from "./limits.ts";
+import { CANCELLED_CALL_MS, MAX_FLOW_STEPS, TURN_MS } from "./limits.ts";
 import { advance, cursorOf, operationId, type Place, placeIn } from "./place.ts";
 import { flowFailure, goneFailure, paced, resultOf, unreachable } from "./reply.ts";
 import { type FlowFacts, factsOf, refOf } from "./terms.ts";
@@ -28,6 +28,8 @@ export class FlowExecution implements Execution {
   /** The last settlement that moved the place. */
   private position = -1;
   private shownSeq: number;
+  /** When the run first tried a step under its present claim. */
+  private workingSince?: number;
   private ending?: "unwind" | "finish";
   /** The try that is being cleared, or was last handed to the host. */
   private next?: { id: string; clearance?: Clearance; made?: boolean };
@@ -45,6 +47,7 @@ export class FlowExecution implements Execution {
 
   record(event: JournalEvent): void {
     this.shownSeq = event.seq + 1;
+    if (event.kind === "run.claimed") this.workingSince = undefined;
   }
 
   /** Settlements are read from the state, in `flush`. */
@@ -100,10 +103,19 @@ export class FlowExecution implements Execution {
       const { event, timeoutMs: ms } = wait;
       const opening = { op: operationId("wait", place), name: event, due: { ms } };
       host.submit("wait", { ...opening, wait: { event, mode: "open", turn: 0 } }, () => this.countWait());
+    } else if (this.hasHadTurn) {
+      host.core.residents.peek(this.run.runId)?.release();
     } else {
       return this.tryStep(op, step);
     }
     return true;
+  }
+
+  /** A loop that never sleeps would otherwise keep its slot from the runs in line. */
+  private get hasHadTurn(): boolean {
+    const { state, core } = this.host;
+    if (!state.start.gates || !this.next?.made) return false;
+    return core.clock.now() - (this.workingSince ?? Infinity) >= TURN_MS;
   }
 
   private tryStep(op: string, step: Step | undefined): boolean {
@@ -124,6 +136,7 @@ export class FlowExecution implements Execution {
     const blips = place.blips + (step?.failures ?? 0);
     const { spec, appId } = clearance;
     this.makeTry({ op, name: place.step }, spec.stepTimeoutMs, (attempt) => {
+      this.workingSince ??= host.core.clock.now();
       attempt.revise = (setback) => paced(setback, blips, spec.retries, this.facts.fast);
       this.send(new Call(host, attempt, this.run, appId, place)).then(
         (reply) => attempt.finish(resultOf(reply, place, blips, host.core.clock.now())),

@@ -66,12 +66,11 @@ export function drawFlow({ name, stepTimeoutMs, retries }: FlowSpec, taken: Step
   }
 
   function draw(step: string): GraphNode[] {
-    if (above.has(step)) {
-      above.set(step, true);
-      return [{ type: "continue", id, label: step }];
-    }
-    if (drawn.has(step) || drawn.size >= MAX_STEPS_DRAWN)
-      return [{ type: "unknown", id, reason: `goes on at ${step}`, open: !drawn.has(step), nodes: [] }];
+    if (above.has(step)) above.set(step, true);
+    // A step is drawn once, and other ways to it point there.
+    if (drawn.has(step)) return [{ type: "continue", id, label: step }];
+    if (drawn.size >= MAX_STEPS_DRAWN)
+      return [{ type: "unknown", id, reason: `goes on at ${step}`, open: true, nodes: [] }];
     drawn.add(step);
     above.set(step, false);
     const branches = [...(taken.answers.get(step) ?? [])].map(([condition, answer]) => ({

@@ -29,6 +29,8 @@ export const WAIT_CLOSES_MS = 5 * SECOND_MS;
 export const MAX_SENDS_A_SECOND = 10;
 export const KEY_KEPT_MS = 30 * DAY_MS;
 
+/** Under a limit on steps at once, a run that has worked this long queues again before its next step. */
+export const TURN_MS = 15 * SECOND_MS;
 export const LIVE_QUOTAS = { stepsAtOnce: 50, stepsADay: 50_000, unfinishedRuns: 10_000 };
 export const PREVIEW_QUOTAS = { stepsAtOnce: 10, stepsADay: 10_000, unfinishedRuns: 1000 };
 export const MAX_PROJECT_RUNS = 50_000;

@@ -41,6 +41,7 @@ export function flowWorkflow<Input = unknown, Output = unknown>(
   const { name, scope, stage, fast, build, program, pool } = options;
   const facts = { name, scope, stage, fast, build };
   const limit = pool?.stepsAtOnce;
+  const rule = `${FLOW_PROTOCOL} ${pool?.name}`;
   return {
     ...flowProgram(endpoint),
     name: scoped(scope, name),
@@ -49,6 +50,7 @@ export function flowWorkflow<Input = unknown, Output = unknown>(
     cursor: true,
     protocol: FLOW_PROTOCOL,
     quotas: quotasOf(options),
+    gateLimits: limit ? { [rule]: limit } : undefined,
     facts,
     jsonSchema: () => undefined,
     terms: (input, project) => ({
@@ -57,7 +59,7 @@ export function flowWorkflow<Input = unknown, Output = unknown>(
       unwinds: true,
       keyKeptMs: KEY_KEPT_MS,
       // A run takes one step at a time, and gives up its slot whenever it sleeps or waits.
-      gates: limit ? [{ id: digest(project, FLOW_PROTOCOL, pool.name), limit }] : undefined,
+      gates: limit ? [{ id: digest(project, rule), limit, rule, byTurns: true }] : undefined,
     }),
   };
 }
