@@ -18,7 +18,7 @@ const CODES_BY_STATUS: Record<number, readonly string[]> = {
     ...["not_waiting", "already_sent", "cancelled", "stale"],
   ],
   413: ["body_too_large", "value_too_large"],
-  429: ["too_many_streams", "too_many_pending"],
+  429: ["too_many_streams", "too_many_pending", "too_many_runs", "rate_limited"],
   503: ["store_unavailable", "store_full", "engine_closed"],
 };
 
