@@ -15,6 +15,8 @@ export class RunWriter {
   private row?: RunRow;
   private tailLength: number;
   private snapshotLength: number;
+  /** The operations that were open in the last snapshot that this writer made. */
+  private snapshotOps = 0;
 
   constructor(loaded?: Loaded) {
     this.tailLength = loaded?.tailLength ?? 0;
@@ -50,7 +52,10 @@ export class RunWriter {
     // A snapshot waits until the tail outweighs the last one, so its cost per event is constant.
     // A few large values are as quick to read from their own chunk, so they do not count at once.
     const tailLength = this.tailLength + (events.length > MAX_TAIL_EVENTS ? run.text.length : 0);
-    if (tailLength > Math.max(MIN_TAIL_LENGTH, this.snapshotLength)) {
+    // One from the height of a fan-out would be read with every load long after the fan-out had ended.
+    const outgrown = this.snapshotLength > MIN_TAIL_LENGTH && state.ops.size < this.snapshotOps / 4;
+    if (outgrown || tailLength > Math.max(MIN_TAIL_LENGTH, this.snapshotLength)) {
+      this.snapshotOps = state.ops.size;
       run.snapshot = { seq: state.seq, text: snapshotText(state) };
       this.snapshotLength = run.snapshot.text.length;
       this.tailLength = 0;
