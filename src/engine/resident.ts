@@ -2,6 +2,8 @@
 import { decide, FENCED, runNotFound } from "../kernel/decide.ts";
 import { Draft } from "../kernel/draft.ts";
 import type { JournalEvent } from "../kernel/events.ts";
+import { apply } from "../kernel/fold.ts";
+import { chunkEvents } from "../kernel/journal-text.ts";
 import { stale } from "../kernel/records.ts";
 import { mayWork, nextDueAt, RunState } from "../kernel/state.ts";
 import type { Write } from "../store/store.ts";
@@ -17,6 +19,8 @@ import { RunWriter } from "./run-writer.ts";
 const HOT_MS = 50;
 /** A run's commands wait for the next commit once this much has gathered. */
 const MAX_DRAFT_LENGTH = 2 << 20;
+/** Further behind than this, a run is read from its snapshot. */
+const MAX_TAIL_LENGTH = 128 << 10;
 const OWNERSHIP = new Set(["run.claimed", "run.released", "run.retried"]);
 
 export class Resident implements Writer {
@@ -87,7 +91,9 @@ export class Resident implements Writer {
   }
 
   refresh(): void {
-    if (!this.busy) void this.reload(() => this.learn(this.committedSeq, this.mine));
+    if (this.busy) return;
+    const known = this.committedSeq > 0 && this.settledState;
+    void this.reload(() => (known ? this.readTail() : this.learn(this.committedSeq, this.mine)));
   }
 
   release(): void {
@@ -284,7 +290,27 @@ export class Resident implements Writer {
     this.state = loaded.state;
     this.committedSeq = seq;
     this.writer = new RunWriter(loaded);
-    if (seq === 0 || (acting && missed.some(({ kind }) => OWNERSHIP.has(kind)))) {
+    this.tellHost(missed, acting);
+  }
+
+  /** Folds what others added into the state in hand, so that a wide run is not read whole at every poll. */
+  private async readTail(): Promise<void> {
+    const { state, committedSeq: from, mine } = this;
+    // A store counts the text as it is stored, which encryption can make several times as long.
+    const maxLength = 8 * MAX_TAIL_LENGTH;
+    const { chunks } = await this.core.reader.journal({ runId: state.id, from, maxLength });
+    const added = chunks.filter(({ seq }) => seq >= from);
+    const length = added.reduce((sum, { text }) => sum + text.length, 0);
+    if (chunks.length === 0 || length >= MAX_TAIL_LENGTH) return this.learn(from, mine);
+    const missed = added.flatMap(({ text }) => chunkEvents(text));
+    for (const event of missed) apply(state, event);
+    this.committedSeq = state.seq;
+    if (length > 0) this.writer.overtaken(length);
+    this.tellHost(missed, mine);
+  }
+
+  private tellHost(missed: JournalEvent[], acting: boolean): void {
+    if (this.state.seq === 0 || (acting && missed.some(({ kind }) => OWNERSHIP.has(kind)))) {
       this.dropHost("Another node has taken the run over.", true);
     }
     for (const event of missed) this.host?.add(event);

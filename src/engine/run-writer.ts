@@ -23,6 +23,12 @@ export class RunWriter {
     this.snapshotLength = loaded?.snapshotLength ?? 0;
   }
 
+  /** Another node has added so much text to the journal, and may have rewritten the row. */
+  overtaken(length: number): void {
+    this.row = undefined;
+    this.tailLength += length;
+  }
+
   write(draft: Draft, token: string): Write {
     const { state, events } = draft;
     const run: RunWrite = { runId: state.id, seq: state.seq - events.length };
