@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { project, startProcess } from "../support/cli.ts";
 import { journalOf, openEngine, until, untilPhase } from "../support/engine.ts";
 import { sqlite, stores } from "../support/stores.ts";
@@ -135,6 +135,19 @@ describe.each(stores)("$name", (store) => {
     const journal = await journalOf(engines[0], runId);
     expect(journal.filter(({ kind }) => kind === "wait.started")).toHaveLength(6);
     expect(new Set(journal.flatMap(({ node }) => node ?? [])).size).toBe(2);
+  });
+
+  it("reads only the tail of a parked run when the store may have changed", async () => {
+    const { engine, start } = await setUp(store);
+    const runId = await start({ steps: [{ id: "e", kind: "foreach", over: [1, 2, 3], body: wait("w") }] });
+    await untilPhase(engine, runId, "waiting");
+    const load = vi.spyOn(engine.core.reader, "load");
+    for (const payload of "abc") {
+      engine.core.chores.poll();
+      await engine.runs.signal(runId, { event: "w", payload });
+    }
+    expect(load).not.toHaveBeenCalled();
+    expect(await engine.runs.wait(runId)).toEqual(["a", "b", "c"]);
   });
 
   it("survives its node being killed in mid-run, and opens no step twice", async () => {
