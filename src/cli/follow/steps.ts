@@ -45,9 +45,13 @@ function stepAfter(event: RunEvent, before: Step | undefined): Omit<Step, "label
       return { state: "running", detail: `${event.workflow}, ${event.childId}` };
   }
   if (!before) return undefined;
+  // An agent's turn that got no answer says how it ended.
+  if (event.unanswered) return { state: "done", detail: String(Object(event.output).kind) };
   if (kind.endsWith(".completed")) return { state: "done", detail: between(before.since, at) };
   if (kind.endsWith(".failed")) return { state: "failed", detail: why };
-  return kind.endsWith(".cancelled") ? { state: "cancelled", detail: "" } : undefined;
+  return kind.endsWith(".cancelled")
+    ? { state: "cancelled", detail: event.expired ? "timed-out" : "" }
+    : undefined;
 }
 
 export const isOver = ({ state }: Step) => state === "done" || state === "failed" || state === "cancelled";

@@ -3,6 +3,7 @@ import type { Engine } from "../../create-engine.ts";
 import { invalid } from "../../values/check.ts";
 import { formatMs } from "../../values/duration.ts";
 import type { ErrorData, Run } from "../../values/run.ts";
+import { attendAgents } from "../agent/attend.ts";
 import { styleOf, suggest } from "../describe.ts";
 import { EXIT } from "../exit.ts";
 import { Follower } from "../follow/follow.ts";
@@ -45,6 +46,7 @@ function report(run: Run, steps: number, { file, options }: Job): number {
 
 async function drive(engine: Engine, job: Job): Promise<number> {
   const interrupts = new Interrupts(engine);
+  attendAgents(engine, job.options);
   const { runId, from } = await begin(engine, job);
   let blocked = false;
   const leave = new AbortController();
