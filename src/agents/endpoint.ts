@@ -13,7 +13,11 @@ import type { Receipt, Turn } from "./runtime.ts";
 import { LOOPBACK, originOf, tokenOf } from "./token.ts";
 import { refusal, TURN_OVER, toolNamed } from "./tools.ts";
 
-type Holder = () => Turn | undefined;
+interface Holder {
+  turn(): Turn | undefined;
+  /** Its agent has read the list of tools. */
+  listed?(): void;
+}
 
 export interface Endpoint {
   mcpUrl: string;
@@ -22,7 +26,7 @@ export interface Endpoint {
 }
 
 async function call(holder: Holder, name: string, input: unknown): Promise<Receipt> {
-  const turn = holder();
+  const turn = holder.turn();
   const tool = toolNamed(name);
   if (!tool) return refusal("There is no such tool.");
   return turn ? tool.call(turn, Object(input)) : TURN_OVER;
@@ -40,7 +44,7 @@ function appOf(holders: Map<string, Holder>) {
     .use(bodyLimit({ maxSize: MAX_VALUE_BYTES, onError: (c) => c.json(tooLarge, 413) }))
     .post("/mcp", async (c) => {
       const { serveMcp } = await import("./mcp.ts");
-      return serveMcp(c.req.raw, (name, input) => call(c.var.holder, name, input));
+      return serveMcp(c.req.raw, (name, input) => call(c.var.holder, name, input), c.var.holder.listed);
     })
     .all("/mcp", (c) => c.body(null, 405, { allow: "POST" }))
     .post("/:tool", async (c) => c.json(await call(c.var.holder, c.req.param("tool"), await c.req.json())))

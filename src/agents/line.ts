@@ -68,9 +68,9 @@ export class Line {
         conversation.memory
           .map((note) => decode(note) as { runtime: string; value: unknown })
           .flatMap((note) => (note.runtime === runtime.name ? [note.value] : [])),
-      async mcp() {
+      async mcp(listed) {
         const endpoint = await deskOf(execution.host.core).endpoint();
-        return { name: SERVER_NAME, url: endpoint.mcpUrl, token: endpoint.grant(turn, signal) };
+        return { name: SERVER_NAME, url: endpoint.mcpUrl, token: endpoint.grant({ turn, listed }, signal) };
       },
     });
   }

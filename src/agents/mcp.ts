@@ -16,9 +16,13 @@ const tools = TOOLS.map(({ name, description, inputSchema }) => ({
 export async function serveMcp(
   request: Request,
   call: (name: string, input: unknown) => Promise<Receipt>,
+  listed?: () => void,
 ): Promise<Response> {
   const server = new Server({ name: SERVER_NAME, version: "1" }, { capabilities: { tools: {} } });
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
+  server.setRequestHandler(ListToolsRequestSchema, () => {
+    listed?.();
+    return { tools };
+  });
   server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
     const { accepted, message } = await call(params.name, params.arguments);
     return { isError: !accepted, content: [{ type: "text", text: message }] };

@@ -84,7 +84,7 @@ export class Messenger {
     const endpoint = await deskOf(this.agent.execution.host.core).endpoint();
     if (this.token || this.ended) return;
     this.revoke = new AbortController();
-    this.token = endpoint.grant(() => this.turn, this.revoke.signal);
+    this.token = endpoint.grant({ turn: () => this.turn }, this.revoke.signal);
     this.recorder.secret = this.token;
   }
 }

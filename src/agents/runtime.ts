@@ -29,8 +29,8 @@ export interface SessionSetup {
   turn(): Turn | undefined;
   /** What this runtime has had `Turn.remember` store for this agent. */
   memory(): unknown[];
-  /** An MCP server on loopback whose tools reach the turn being served. */
-  mcp(): Promise<{ name: string; url: string; token: string }>;
+  /** An MCP server on loopback whose tools reach the turn being served. It calls `listed` when they are read. */
+  mcp(listed?: () => void): Promise<{ name: string; url: string; token: string }>;
 }
 
 export interface Session {

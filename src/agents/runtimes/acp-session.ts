@@ -24,6 +24,8 @@ import { type AgentProcess, startProcess } from "./process.ts";
 
 /** How long a process whose pipes have closed gets to exit, which tells why they did. */
 const EXIT_MS = 2000;
+/** How long a first prompt waits for an agent that is slow to read its tools. */
+const LIST_MS = 15_000;
 
 /** The session's running cost, as last reported. */
 interface CostNote {
@@ -44,6 +46,7 @@ class AcpSession implements Session {
   private readonly calls = new Map<string, ToolCallUpdate>();
   private model: string;
   private totalUsd = 0;
+  private listed?: Promise<void>;
   /** Until then, updates are the agent's replay of its history. */
   private prompted = false;
 
@@ -64,7 +67,7 @@ class AcpSession implements Session {
   async open(): Promise<void> {
     const { agent } = this.connection;
     const { cwd, resume } = this.setup;
-    const { mode, meta, costRestarts } = this.launch;
+    const { mode, meta, costRestarts, slowToList } = this.launch;
     const { agentCapabilities: can } = await agent.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
     });
@@ -88,6 +91,7 @@ class AcpSession implements Session {
     }
     if (mode && opened.modes?.currentModeId !== mode)
       await agent.request("session/set_mode", { sessionId: this.id, modeId: mode });
+    if (slowToList) await atMost(systemClock, LIST_MS, Promise.race([this.listed, this.process.gone]));
     const model = opened.configOptions?.find(({ category }) => category === "model")?.currentValue;
     if (typeof model === "string" && model) this.model = model;
     const costs = costRestarts ? [] : (this.setup.memory() as CostNote[]);
@@ -116,7 +120,11 @@ class AcpSession implements Session {
   }
 
   private async tools(): Promise<McpServer> {
-    const { name, url, token } = await this.setup.mcp();
+    let onListed: (() => void) | undefined;
+    this.listed = new Promise((resolve) => {
+      onListed = resolve;
+    });
+    const { name, url, token } = await this.setup.mcp(onListed);
     this.answersBy = ["tools", "shell"];
     return { type: "http", name, url, headers: [{ name: "Authorization", value: `Bearer ${token}` }] };
   }

@@ -25,6 +25,8 @@ export interface Launch extends AcpOptions {
   costRestarts?: boolean;
   /** It gives a shell command, whole, as the title of its call and nowhere else. */
   commandInTitle?: boolean;
+  /** It reads its tools in the background, and would answer an early prompt without them. */
+  slowToList?: boolean;
   install: string;
   login: string;
 }

@@ -31,6 +31,7 @@ const LAUNCHES: Record<string, (allow: Allow) => Launch> = {
     inherits: /^(OPENAI_|CODEX_)/,
     env: { INITIAL_AGENT_MODE: CODEX_MODES[allow], NO_BROWSER: "1" },
     mode: CODEX_MODES[allow],
+    slowToList: true,
     install: `${install("@agentclientprotocol/codex-acp")} (it does not start on Node 20)`,
     login: "Run `codex login`.",
   }),
