@@ -25,6 +25,8 @@ export class Desk {
   onQuestion?: (question: Question) => void;
   /** Takes the place of every runtime, in a test. */
   standIn?: (key: string) => AgentRuntime;
+  /** Hears of work that virtual time must wait for, in a test. */
+  onRealWork?: (work: Promise<unknown>) => void;
   private readonly core: Core;
   private listening?: Promise<Endpoint>;
 

@@ -98,7 +98,9 @@ export class Supervisor implements Turn {
 
   async run(): Promise<unknown> {
     const { agent, schema } = this.job;
-    const schemaText = await schemaTextOf(schema);
+    const compiling = schemaTextOf(schema);
+    deskOf(this.core).onRealWork?.(compiling);
+    const schemaText = await compiling;
     const cancel = () => this.end(CANCELLED);
     for (const entry of this.past) void this.context.stream(entry);
     const accepted = this.past.find((entry) => entry.type === "answer");

@@ -100,8 +100,10 @@ export async function testWorkflow<Input, Output>(
       workflows: stage.cast([workflow, ...workflows]),
       onError: (error) => troubles.push(error),
     });
-    const turnsOf = stageAgents(engine.core, stage, options.agents ?? {}, (error) => troubles.push(error));
     const pacer = new Pacer(engine.core, clock, stage);
+    const turnsOf = stageAgents(engine.core, stage, pacer, options.agents ?? {}, (error) =>
+      troubles.push(error),
+    );
     const { runId } = await engine.runs.start({ workflow: workflow as Workflow<unknown>, input, timeout });
     for (const event of events) {
       const act = actOf(event, engine, runId);

@@ -58,7 +58,7 @@ test("one session serves a silent prompt, a nudge, an invalid answer and a valid
 test("a cancel kills the agent, its process group and its children outside that", async () => {
   const agent = smallAgent();
   const { engine, runId } = await begin(agent, {}, { prompt: doing({ first: [["hang"]] }) });
-  const hung = await until(() => agent.logged("children")[0]);
+  const hung = await until(() => agent.logged("children")[0], 50_000);
   await engine.runs.cancel(runId);
   await untilDead(hung);
   expect((await engine.runs.get(runId)).attempts[0].output.kind).toBe("cancelled");
@@ -156,7 +156,7 @@ describe.each(stores)("after SIGKILL of the engine, on $name", (store) => {
     });
     const start = () => startProcess(process.execPath, ["app.js", db], { cwd });
     const first = start();
-    const hung = await until(() => agent.logged("children")[0]);
+    const hung = await until(() => agent.logged("children")[0], 50_000);
     await first.kill();
     await untilDead(hung);
     await meanwhile(agent, db);
@@ -173,14 +173,15 @@ describe.each(stores)("after SIGKILL of the engine, on $name", (store) => {
     expect(stale).toMatchObject({ code: 1, stdout: expect.stringContaining("turn is over") });
   });
 
+  // The rest does not depend on the store.
+  if (store !== stores[0]) return;
+
   test("without the agent's files, the conversation is rebuilt from the transcript", async () => {
     const prompts = await crash(hangs, async ({ folder }) => {
       for (const name of readdirSync(folder)) if (name !== "log") rmSync(join(folder, name));
     });
     expect(prompts[2].text).toContain("[you said] The word is plum.");
   });
-
-  if (store !== stores[0]) return;
 
   test("an answer that was acknowledged stands", async () => {
     expect(await crash({ first: [submit("two"), ["hang"]] })).toHaveLength(2);

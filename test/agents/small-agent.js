@@ -2,7 +2,7 @@
 // It keeps its sessions, and a log of what it sees, in the folder that it is given.
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { appendFileSync, existsSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk/unstable";
@@ -13,7 +13,6 @@ const [folder, flaw] = process.argv.slice(2);
 const log = (entry) =>
   appendFileSync(join(folder, "log"), `${JSON.stringify({ pid: process.pid, ...entry })}\n`);
 let tools;
-let script;
 let costUsd = 0;
 
 async function connect([{ url, headers }]) {
@@ -80,9 +79,9 @@ agent({ name: "small" })
   })
   .onRequest("session/prompt", async ({ params: { sessionId, prompt }, client }) => {
     const [{ text }] = prompt;
-    appendFileSync(join(folder, sessionId), text);
+    appendFileSync(join(folder, sessionId), `${text}\n`);
     log({ sessionId, text });
-    script = [...text.matchAll(/DO (\{.*\})/g)].at(-1)?.[1] ?? script;
+    const [, script] = [...readFileSync(join(folder, sessionId), "utf8").matchAll(/DO (\{.*\})/g)].at(-1);
     for (const move of JSON.parse(script)[kindOf(text)] ?? []) await make(move, client, sessionId);
     return { stopReason: "end_turn", usage: { inputTokens: 10, outputTokens: 2, totalTokens: 12 } };
   })
