@@ -1,6 +1,6 @@
 // Records, listing rows and snapshots say exactly what the journals say, and nothing is left over.
 import { isDeepStrictEqual as same } from "node:util";
-import { snapshotState, snapshotText } from "../../../src/kernel/journal-text.ts";
+import { snapshotState } from "../../../src/kernel/journal-text.ts";
 import { operationRecord, runRecords } from "../../../src/kernel/records.ts";
 import { standingOf } from "../../../src/kernel/state.ts";
 import type { Checker, Disk } from "../disk.ts";
@@ -10,7 +10,8 @@ import type { World } from "../world.ts";
 const LASTING = /^(key|limit|event|parked|reply|ticket|stream|node|workflow.*|schedule:.*)$/;
 
 const idOf = ({ space, key }) => `${space} ${key}`;
-const plain = (state) => JSON.parse(snapshotText(state));
+/** Not through the snapshot's own encoding, which would hide whatever that drops. */
+const plain = (state) => JSON.parse(JSON.stringify({ ...state, ops: state.ops.values() }));
 
 export function leftovers({ db }: Disk) {
   const records = db.prepare("select space, key, value from records").all();
