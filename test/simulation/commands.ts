@@ -57,9 +57,8 @@ export class Commands {
   async start(engine) {
     const { random, programs, disk } = this.world;
     const holdsCode = engine.core.catalog.held("debounced");
-    const workflow =
-      random.maybe(0.8, this.world.weather.favourite) ??
-      random.pick(STARTABLE.filter((name) => holdsCode || name !== "debounced"));
+    const wanted = random.maybe(0.8, this.world.weather.favourite) ?? random.pick(STARTABLE);
+    const workflow = holdsCode || wanted !== "debounced" ? wanted : "plain";
     const idempotencyKey = random.maybe(0.3, `${workflow}-${random.int(0, 2)}`);
     const input = { program: random.int(0, programs.length - 1), key: random.pick(KEYS) };
     const { runId } = await engine.runs.start({

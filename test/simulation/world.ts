@@ -64,7 +64,7 @@ export class World {
       gapMs: random.pick([80, 150, 300]),
       scheduled: random.chance(0.3),
       /** Most starts are of this one, so that nodes meet at its limits. */
-      favourite: random.pick(["limited", "held", "rated", undefined, undefined]),
+      favourite: random.pick(["limited", "held", "rated", "debounced", undefined]),
       /** Commands go to so many of the newest runs. */
       focus: random.pick([1, 3, 100]),
       commands: Object.fromEntries(
