@@ -1,5 +1,6 @@
 // An agent's session in this process. It stays open between turns for a while, and is opened again at need.
 import { resolve } from "node:path";
+import { traceparentOf } from "../kernel/spans.ts";
 import { decode } from "../values/codec.ts";
 import type { AgentHandle } from "./agents.ts";
 import { deskOf } from "./desk.ts";
@@ -26,11 +27,11 @@ export class Line {
   private stopIdling?: () => void;
   private readonly closing = new AbortController();
 
-  constructor(agent: AgentHandle, runtime: AgentRuntime) {
+  constructor(agent: AgentHandle, runtime: AgentRuntime, op: string) {
     const { id, generation } = agent.execution.host.state;
     this.agent = agent;
     this.owner = `${id} ${generation} ${runtime.name}`;
-    this.opened = this.open(runtime);
+    this.opened = this.open(runtime, op);
   }
 
   serve(turn: Turn): void {
@@ -51,7 +52,7 @@ export class Line {
     this.closing.abort();
   }
 
-  private async open(runtime: AgentRuntime): Promise<Session> {
+  private async open(runtime: AgentRuntime, op: string): Promise<Session> {
     const { conversation, execution, options } = this.agent;
     const { key, instructions, cwd = ".", allow } = options;
     const { signal } = this.closing;
@@ -60,6 +61,7 @@ export class Line {
     return runtime.open({
       ...{ key, instructions, allow, signal, turn },
       cwd: resolve(cwd),
+      traceparent: traceparentOf(execution.host.state, op),
       lost: () => {
         this.lost = true;
       },

@@ -41,7 +41,7 @@ export class Messenger {
     const { conversation } = agent;
     this.busy = true;
     if (conversation.line?.agent !== agent || conversation.line.lost) conversation.hangUp();
-    conversation.line ??= new Line(agent, this.runtime);
+    conversation.line ??= new Line(agent, this.runtime, turn.id);
     const { line } = conversation;
     line.serve(turn);
     const session = await line.opened;

@@ -19,6 +19,8 @@ export interface SessionSetup {
   readonly instructions?: string;
   readonly cwd: string;
   readonly allow: Allow;
+  /** The W3C trace context of the turn that opens the session. */
+  readonly traceparent: string;
   /** The `id` of the session to go on with. */
   readonly resume?: string;
   /** Aborted when the session must end, with all that it started. */

@@ -8,6 +8,9 @@ import { journalOf, openEngine, runToEnd, until } from "../support/engine.ts";
 import { stores, tempDir } from "../support/stores.ts";
 import { COUNT, doing, smallAgent, submit, turnsBy, untilDead, workflowOf } from "./support.ts";
 
+// Each test starts up to four processes, which takes long on a busy machine.
+vi.setConfig({ testTimeout: 120_000 });
+
 async function begin(agent, options, ...turns) {
   const workflow = turnsBy({ runtime: "small", ...options }, ...turns);
   const engine = await openEngine({
@@ -47,6 +50,7 @@ test("one session serves a silent prompt, a nudge, an invalid answer and a valid
   expect(prompts.map(({ text }) => text.startsWith("Be brief."))).toEqual([true, false, false]);
   expect(new Set(prompts.map(({ pid }) => pid)).size).toBe(1);
   expect(JSON.stringify(agent.logged("env"))).toMatch(/^(?!.*a-secret).*"PATH"/);
+  expect(agent.logged("env")[0].env.TRACEPARENT).toContain((await engine.runs.get(runId)).run.traceId);
   const streamed = [];
   for await (const { chunk } of engine.runs.stream(runId)) streamed.push(chunk.type);
   expect(streamed.join(" ")).toBe("prompt text text prompt invalid answer prompt answer");

@@ -193,7 +193,8 @@ class AcpSession implements Session {
 export async function openSession(name: string, launch: Launch, setup: SessionSetup): Promise<Session> {
   const { signal } = setup;
   signal.throwIfAborted();
-  const process = await startProcess(launch, setup.cwd);
+  const env = { TRACEPARENT: setup.traceparent, ...launch.env };
+  const process = await startProcess({ ...launch, env }, setup.cwd);
   if (signal.aborted) process.kill();
   signal.addEventListener("abort", process.kill);
   const session = new AcpSession(name, launch, setup, process);
