@@ -91,7 +91,9 @@ export class CodeExecution implements Execution, Observer {
   ask(op: Operation): Promise<never> {
     if (this.dropped || op.scope.dead) return op.promise;
     const recorded = this.ledger.get(op.id);
-    if (recorded && this.ledger.unclaimed.delete(op.id))
+    // A cancelled operation need not be asked for, but asking for it shows how far the code has gone.
+    const cancelled = recorded?.closed && isCancelled(recorded.closed) && !op.scope.attempt;
+    if (recorded && (this.ledger.unclaimed.delete(op.id) || cancelled))
       this.latestClaimSeq = Math.max(this.latestClaimSeq, recorded.seq);
     op.askedSeq = this.shownSeq;
     op.openedSeq = recorded?.seq;
