@@ -64,6 +64,27 @@ test("a signal that goes by mail arrives once, though the answer to the mail's c
   expect(events.filter(({ kind }) => kind === "signal.buffered")).toHaveLength(1);
 });
 
+test("code that passes over a finished operation to one that was cancelled is blocked", async () => {
+  const [clock, db] = [new VirtualClock(), new MemoryStore()];
+  const boot = (sleeps) => {
+    const run = async (wf) => {
+      if (sleeps) await wf.sleep("removed", 1);
+      await wf.waitForEvent("reply", { type: "reply" });
+    };
+    const workflows = [defineWorkflow({ meta: { name: "flow" }, run })];
+    return createEngine({ db: Object.assign(Object.create(db), { close() {} }), clock, workflows });
+  };
+  const before = await boot(true);
+  const { runId } = await before.runs.start({ workflow: "flow" });
+  await clock.advance(10);
+  await clock.finish(before.close());
+  const after = await boot(false);
+  await after.runs.cancel(runId, { rollback: true });
+  await clock.advance(5000);
+  expect((await after.runs.get(runId)).run.phase).toBe("blocked");
+  await clock.finish(after.close());
+});
+
 test("mail for a node that has gone is cleared", async () => {
   const { clock, db } = await open(() => {});
   await db.commit([{ token: "t", records: [{ space: "mail", key: "node_gone/1", value: "{}", dueAt: 0 }] }]);
