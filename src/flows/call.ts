@@ -1,6 +1,7 @@
 // One try of a step as an HTTP request.
 import type { Attempt } from "../engine/driving/attempt.ts";
 import type { Host } from "../engine/workflow.ts";
+import { traceparentOf } from "../kernel/spans.ts";
 import { MAX_NOTE_BYTES } from "../values/limits.ts";
 import { MAX_LOG_LINES_A_TRY } from "./limits.ts";
 import type { Place } from "./place.ts";
@@ -48,7 +49,7 @@ export class Call implements FlowCall {
     this.body = `{"run":"${runId}","step":"${step}","n":${n},"attempt":${tries},"input":${start.input},"state":${state},"event":${event}${why}}`;
     this.headers = {
       "content-type": "application/json",
-      traceparent: `00-${start.traceId}-${host.core.ids.hex(16)}-01`,
+      traceparent: traceparentOf(host.state, attempt.plan.step.op),
       "x-wirl-app-id": headerText(appId),
       "x-wirl-org": headerText(project),
       "x-wirl-flow": flow,
@@ -62,6 +63,10 @@ export class Call implements FlowCall {
 
   get signal(): AbortSignal {
     return this.attempt.signal;
+  }
+
+  onAbort(listener: () => void): void {
+    void this.attempt.until(() => {}).then(listener);
   }
 
   servedBy(version: string | number): void {

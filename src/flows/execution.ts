@@ -1,20 +1,20 @@
 // One run of a flow in memory. It has one operation open at a time, and works out the next from its place.
-import type { Attempt } from "../engine/driving/attempt.ts";
+import type { Attempt, StepPlan } from "../engine/driving/attempt.ts";
 import type { Execution, Host } from "../engine/workflow.ts";
-import type { JournalEvent, Outcome, Retries } from "../kernel/events.ts";
+import type { JournalEvent, Outcome } from "../kernel/events.ts";
 import type { Step } from "../kernel/operations.ts";
 import { Call } from "./call.ts";
 import { countStep, notifyOnce } from "./daily.ts";
 import { CANCELLED_CALL_MS, MAX_FLOW_STEPS, TURN_MS } from "./limits.ts";
-import { advance, cursorOf, operationId, type Place, placeIn } from "./place.ts";
-import { flowFailure, goneFailure, paced, resultOf, unreachable } from "./reply.ts";
+import { advance, cursorOf, endedBy, isClosing, operationId, type Place, placeIn } from "./place.ts";
+import { flowFailure, goneFailure, ladder, paced, resultOf, unreachable } from "./reply.ts";
 import { type FlowFacts, factsOf, refOf } from "./terms.ts";
 import type { FlowEndpoint, FlowRef, FlowTarget, Gone } from "./types.ts";
 
 const ASK_AGAIN_MS = 1000;
-
-/** Each setback says itself whether and when to try again. */
-const SELF_PACED: Retries = { limit: Infinity, delayMs: 0, backoff: "constant", maxDelayMs: 0 };
+/** Whoever loads the run works its place out from the last few settlements, so most steps write no cursor. */
+const MAX_UNSAVED_LENGTH = 2000;
+const SETTLEMENT_LENGTH = 200;
 
 /** What is known before a try: who takes it, or why it cannot be made. */
 type Clearance = FlowTarget | Gone | { pausedUntil: number };
@@ -25,12 +25,16 @@ export class FlowExecution implements Execution {
   private readonly facts: FlowFacts;
   private readonly run: FlowRef;
   private place: Place;
+  /** The place that the cursor holds, and about how much text has settled since. */
+  private saved: Place;
+  private unsavedLength = 0;
   /** The last settlement that moved the place. */
   private position = -1;
   private shownSeq: number;
   /** When the run first tried a step under its present claim. */
   private workingSince?: number;
-  private ending?: "unwind" | "finish";
+  /** The run's outcome has been submitted. If it unwinds, that has been finished too. */
+  private ending?: "decided" | "closed";
   /** The try that is being cleared, or was last handed to the host. */
   private next?: { id: string; clearance?: Clearance; made?: boolean };
   private dropped = false;
@@ -41,7 +45,7 @@ export class FlowExecution implements Execution {
     this.endpoint = endpoint;
     this.facts = factsOf(state.start);
     this.run = refOf(state);
-    this.place = placeIn(state);
+    this.place = this.saved = placeIn(state);
     this.shownSeq = state.seq;
   }
 
@@ -62,7 +66,7 @@ export class FlowExecution implements Execution {
   flush(): boolean {
     const { state } = this.host;
     // Acting on an event that was not shown would outlive a failure of its commit.
-    if (this.shownSeq < state.seq || this.ending === "finish") return false;
+    if (this.shownSeq < state.seq || this.ending === "closed") return false;
     const outcome = this.move();
     if (state.unwinding) return this.close(state.unwinding);
     if (this.ending) return false;
@@ -71,19 +75,22 @@ export class FlowExecution implements Execution {
 
   /** The cursor never moves past a settlement that ends the run, so no later owner can miss it. */
   private move(): Outcome | undefined {
-    const before = this.place;
-    const { position } = this;
+    const { host } = this;
     let outcome: Outcome | undefined;
-    for (const settled of this.host.state.unseen ?? []) {
-      if (settled.seq <= position) continue;
-      if (settled.op === this.closingId) return this.host.state.unwinding;
+    for (const settled of host.state.unseen ?? []) {
+      if (settled.seq <= this.position) continue;
       const next = advance(this.place, settled, this.facts.fast);
-      if ("status" in next) outcome = next;
-      else [this.place, this.position] = [next, settled.seq];
+      if ("status" in next) outcome ??= next;
+      if (outcome || isClosing(settled)) break;
+      this.place = next as Place;
+      this.position = settled.seq;
+      this.unsavedLength += SETTLEMENT_LENGTH + this.place.state.length + this.place.event.length;
     }
-    if (this.position > position) {
-      const set = cursorOf(this.place, before);
-      this.host.submit("note", { kind: "cursor.moved", set, position: this.position });
+    if (this.unsavedLength >= MAX_UNSAVED_LENGTH) {
+      const set = cursorOf(this.place, this.saved);
+      host.submit("note", { kind: "cursor.moved", set, position: this.position });
+      this.saved = this.place;
+      this.unsavedLength = 0;
     }
     return outcome;
   }
@@ -122,11 +129,7 @@ export class FlowExecution implements Execution {
     const { host, place } = this;
     const clearance = this.clear(`${op} ${step?.attempt}`, true);
     if (!clearance) return false;
-    if ("gone" in clearance)
-      return this.end(
-        { status: clearance.cancel ? "cancelled" : "failed", error: goneFailure(clearance) },
-        true,
-      );
+    if ("gone" in clearance) return this.end(endedBy(goneFailure(clearance)));
     if ("pausedUntil" in clearance) {
       const at = clearance.pausedUntil;
       this.next = undefined;
@@ -135,9 +138,10 @@ export class FlowExecution implements Execution {
     }
     const blips = place.blips + (step?.failures ?? 0);
     const { spec, appId } = clearance;
-    this.makeTry({ op, name: place.step }, spec.stepTimeoutMs, (attempt) => {
+    const retries = ladder(blips, spec.retries - place.blips, this.facts.fast);
+    this.makeTry({ op, name: place.step }, retries, spec.stepTimeoutMs, (attempt) => {
       this.workingSince ??= host.core.clock.now();
-      attempt.revise = (setback) => paced(setback, blips, spec.retries, this.facts.fast);
+      attempt.revise = (setback) => paced(setback, retries, this.facts.fast);
       this.send(new Call(host, attempt, this.run, appId, place)).then(
         (reply) => attempt.finish(resultOf(reply, place, blips, host.core.clock.now())),
         (error) => attempt.finish(unreachable(place.step, error)),
@@ -146,9 +150,9 @@ export class FlowExecution implements Execution {
     return false;
   }
 
-  private end(outcome: Outcome, isGone = false): false {
-    const tells = outcome.status === "failed" && !isGone && outcome.error.code !== "flow_gone";
-    this.ending = "unwind";
+  private end(outcome: Outcome): false {
+    const tells = outcome.status === "failed" && outcome.error.code !== "flow_gone";
+    this.ending = "decided";
     this.host.submit(tells ? "unwind" : "finish", outcome, () => this.reportFailure(outcome));
     return false;
   }
@@ -158,10 +162,6 @@ export class FlowExecution implements Execution {
     const { n, state } = this.place;
     const fresh = { n, event: "null", retried: 0, tries: 0, blips: 0, taken: 0 };
     return cancelled ? { ...fresh, step: "cancelled", state: "null" } : { ...fresh, step: "failed", state };
-  }
-
-  private get closingId(): string | undefined {
-    return this.host.state.unwinding && operationId("step", this.closingPlace);
   }
 
   /** Makes the `failed` or `cancelled` call, whose answer is ignored. */
@@ -174,14 +174,14 @@ export class FlowExecution implements Execution {
     const clearance = made ? undefined : this.clear(`${op} ${step?.attempt}`, false);
     if (!made && !clearance) return false;
     if (!clearance || !("spec" in clearance)) {
-      this.ending = "finish";
+      this.ending = "closed";
       host.submit("finishUnwinding", undefined);
       return false;
     }
     const timeoutMs = outcome.status === "cancelled" ? CANCELLED_CALL_MS : clearance.spec.stepTimeoutMs;
     const reason = "error" in outcome ? outcome.error.message : "";
-    this.makeTry({ op, name: place.step, undoes: operationId("step", this.place) }, timeoutMs, (attempt) => {
-      attempt.revise = (setback) => ({ ...setback, final: true });
+    const opening = { op, name: place.step, undoes: operationId("step", this.place) };
+    this.makeTry(opening, ladder(0, 0), timeoutMs, (attempt) => {
       this.send(new Call(host, attempt, this.run, clearance.appId, place, reason)).then(
         () => attempt.finish({ output: "" }),
         (error) => attempt.finish(unreachable(place.step, error)),
@@ -190,19 +190,25 @@ export class FlowExecution implements Execution {
     return false;
   }
 
+  /** Turns a throw into a rejection. */
   private async send(call: Call) {
     return this.endpoint.send(call);
   }
 
   /** Each try has a plan of its own, since a deploy can change the timeout and a quota can hold it back. */
-  private makeTry(step: Attempt["plan"]["step"], ms: number, body: (attempt: Attempt) => void): void {
+  private makeTry(
+    step: StepPlan["step"],
+    retries: StepPlan["retries"],
+    ms: number,
+    body: StepPlan["body"],
+  ): void {
     let begun = false;
     if (this.next) this.next.made = true;
     const once = (attempt: Attempt) => {
       begun = true;
       body(attempt);
     };
-    const plan = { step, retries: SELF_PACED, timeout: { ms }, abandoned: () => begun, body: once };
+    const plan = { step, retries, timeout: { ms }, abandoned: () => begun, body: once };
     this.host.runStep(plan, !this.host.state.ops.get(step.op));
   }
 

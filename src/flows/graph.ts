@@ -24,7 +24,7 @@ export class StepsTaken {
 
   add(journal: JournalEvent[]): void {
     for (const event of journal) {
-      if (!("name" in event) || !isOperation("step", event.op) || isClosing(event.name)) continue;
+      if (!("name" in event) || !isOperation("step", event.op) || isClosing(event)) continue;
       const answers = this.answers.get(event.name) ?? new Map();
       this.answers.set(event.name, answers);
       if (!isSettled(event)) continue;

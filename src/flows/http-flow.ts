@@ -118,5 +118,5 @@ export function httpFlow<Input = unknown, Output = unknown>(
     notify: onNotice,
   };
   const flow = flowWorkflow<Input, Output>({ name, fast, pool, program: `${name}@1` }, endpoint);
-  return { ...flow, description, schedules };
+  return Object.assign(flow, { spec, description, schedules });
 }

@@ -2,6 +2,7 @@
 import type { Outcome, Settled } from "../kernel/events.ts";
 import type { RunState } from "../kernel/state.ts";
 import { decode } from "../values/codec.ts";
+import type { Failure } from "../values/failure.ts";
 import { type Answer, delayMs } from "./answer.ts";
 import { DELAY_MS, FAST_MS } from "./limits.ts";
 
@@ -59,7 +60,8 @@ export const isOperation = (kind: OperationKind, op: string) => op.startsWith(`$
 export const numberOf = (op: string) => Number.parseInt(op.slice(op.lastIndexOf("@") + 1), 10);
 
 /** `failed` and `cancelled` are not steps of the flow. */
-export const isClosing = (name: string) => name === "failed" || name === "cancelled";
+export const isClosing = ({ op, name }: { op: string; name: string }) =>
+  (name === "failed" || name === "cancelled") && isOperation("step", op);
 
 function afterAnswer(place: Place, settled: Settled & { output?: string }, fast: boolean): Place | Outcome {
   const answer = decode(settled.output) as Exclude<Answer, { fail: string }>;
@@ -107,15 +109,17 @@ function afterWait(place: Place, settled: Settled): Place {
   return { ...over, event, answered: { event: signal.event, n } };
 }
 
+export function endedBy(error: Failure): Outcome {
+  return { status: error.code === "cancelled" ? "cancelled" : "failed", error };
+}
+
 /** The next place, or how the run ends. */
 export function advance(place: Place, settled: Settled, fast = false): Place | Outcome {
   if (isOperation("pause", settled.op)) return place;
   if (isOperation("sleep", settled.op)) return { ...place, sleepUntil: undefined };
   if (isOperation("wait", settled.op)) return afterWait(place, settled);
-  if (isClosing(settled.name)) return place;
-  if (!("error" in settled)) return afterAnswer(place, settled, fast);
-  const { error } = settled;
-  return { status: error.code === "cancelled" ? "cancelled" : "failed", error };
+  if (isClosing(settled)) return place;
+  return "error" in settled ? endedBy(settled.error) : afterAnswer(place, settled, fast);
 }
 
 /** Where a run is, counting what its driver has yet to see. */

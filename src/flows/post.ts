@@ -1,4 +1,4 @@
-// Sends one call over HTTP. It follows no redirect, and only the call's own signal limits its time.
+// Sends one call over HTTP. It follows no redirect, and sets no time limit of its own.
 import { Agent, type Dispatcher } from "undici";
 import { MAX_ANSWER_BYTES } from "./limits.ts";
 import type { FlowCall, FlowReply } from "./types.ts";
@@ -12,7 +12,7 @@ export const patientAgent = () => new Agent(NO_TIMEOUTS);
 export function postCall(
   dispatcher: Dispatcher,
   { origin, path }: { origin: string; path: string },
-  { headers, body, signal }: FlowCall,
+  call: FlowCall,
 ): Promise<FlowReply> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
@@ -20,17 +20,18 @@ export function postCall(
     let head: Omit<FlowReply, "body">;
     let request: Dispatcher.DispatchController | undefined;
     const finish = () => resolve({ ...head, body: Buffer.concat(chunks) });
-    // The signal goes with its try, so the listener needs no removing.
-    signal.addEventListener("abort", () => {
-      reject(signal.reason);
-      request?.abort(signal.reason);
+    let aborted: Error | undefined;
+    call.onAbort(() => {
+      aborted = new Error("The try is over.");
+      reject(aborted);
+      request?.abort(aborted);
     });
     dispatcher.dispatch(
-      { origin, path, method: "POST", headers, body },
+      { origin, path, method: "POST", headers: call.headers, body: call.body },
       {
         onRequestStart(controller) {
           request = controller;
-          if (signal.aborted) controller.abort(signal.reason);
+          if (aborted) controller.abort(aborted);
         },
         onResponseStart(_, status, { "retry-after": retryAfter }) {
           head = { status, retryAfter: retryAfter?.toString() };

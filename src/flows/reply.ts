@@ -1,6 +1,7 @@
 // What a reply amounts to: an answer, a blip that is tried again, or a mistake that fails the run.
 import { failure } from "../kernel/commands/closing.ts";
 import type { AttemptResult, Setback } from "../kernel/commands/steps.ts";
+import type { Retries } from "../kernel/events.ts";
 import { encode } from "../values/codec.ts";
 import { messageOf, quote } from "../values/errors.ts";
 import { checkAnswer } from "./answer.ts";
@@ -69,13 +70,13 @@ export function unreachable(step: string, error: unknown): Setback {
   return { error: flowFailure("step_unavailable", `Step ${quote(step)} gave no answer: ${why}`) };
 }
 
-/** Decides whether a setback is tried again, and when. */
-export function paced(setback: Setback, blips: number, retries: number, fast = false): Setback {
-  const rungMs = LADDER_MS[Math.min(blips, LADDER_MS.length - 1)] as number;
-  const ms = fast ? FAST_MS.rung : (setback.retryAfterMs ?? rungMs);
-  return {
-    ...setback,
-    final: setback.final || blips >= retries,
-    retryAfterMs: setback.timedOut ? Math.max(ms, AFTER_TIMEOUT_MS) : ms,
-  };
+/** What follows if the next try is a blip, when `blips` came before it. `limit` is in the open operation's count. */
+export function ladder(blips: number, limit: number, fast = false): Retries {
+  const delayMs = fast ? FAST_MS.rung : (LADDER_MS[Math.min(blips, LADDER_MS.length - 1)] as number);
+  return { limit, delayMs, backoff: "constant", maxDelayMs: delayMs };
+}
+
+export function paced(setback: Setback, { delayMs }: Retries, fast = false): Setback {
+  if (setback.timedOut) return { ...setback, retryAfterMs: Math.max(delayMs, AFTER_TIMEOUT_MS) };
+  return fast ? { ...setback, retryAfterMs: undefined } : setback;
 }

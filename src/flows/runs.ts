@@ -44,6 +44,8 @@ export interface FlowStartOptions {
   /** For a preview's run only. */
   fast?: boolean;
   by?: Sender;
+  /** The W3C header of the request that starts the run, whose trace the run continues. */
+  traceparent?: string;
   /** In place of `key`, for a schedule's tick: the run's key is `schedule:` and this. */
   tick?: string;
 }
@@ -76,8 +78,8 @@ export class FlowRuns {
 
   /** `created` is false when the key names a run already. */
   async start(flow: Flow, options: FlowStartOptions = {}): Promise<{ run: string; created: boolean }> {
-    checkKeys(options, "The start", ["input", "key", "fast", "by", "tick"]);
-    const { input, fast, by: startedBy, tick } = options;
+    checkKeys(options, "The start", ["input", "key", "fast", "by", "tick", "traceparent"]);
+    const { input, fast, by: startedBy, tick, traceparent } = options;
     checkFlag(fast, "fast");
     if (fast && flow.facts.stage === "live")
       throw invalid("fast is for a preview's run only. Start it on a preview, or leave fast out.");
@@ -87,7 +89,7 @@ export class FlowRuns {
     const facts: Pick<FlowTerms, "flow"> = {
       flow: { ...flow.facts, fast: fast ?? flow.facts.fast, startedBy },
     };
-    const start = await planStartOf(this.core, this.project, flow, { input }, extras);
+    const start = await planStartOf(this.core, this.project, flow, { input, traceparent }, extras);
     const { run, created } = await commitStart(this.core, Object.assign(start, facts));
     return { run: run.runId, created };
   }

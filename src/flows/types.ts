@@ -64,6 +64,8 @@ export interface FlowCall {
   id: string;
   /** Aborts when the try runs out of time or is cancelled. A sender sets no timeout of its own. */
   readonly signal: AbortSignal;
+  /** As listening to `signal`, which costs more to make. */
+  onAbort(listener: () => void): void;
   /** Records the version of the app that takes this try. */
   servedBy(version: string | number): void;
   /** Records a line that the step printed. */
@@ -84,7 +86,7 @@ export type FlowNotice =
 export interface FlowEndpoint {
   /** Asked before each call, so that a deploy between two steps takes effect. If it throws, it is asked again. */
   find(run: FlowRef): FlowTarget | Gone | Promise<FlowTarget | Gone>;
-  /** Rejecting is a blip. */
+  /** Rejecting is a blip. It must settle once the call is aborted, or what comes next is held up for 90 s. */
   send(call: FlowCall): Promise<FlowReply | Gone>;
   /** At most once a day: `paused` for each pool, and `failed` for each flow that is not a preview's. */
   notify?(notice: FlowNotice): unknown;

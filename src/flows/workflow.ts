@@ -5,7 +5,7 @@ import { digest } from "../values/digest.ts";
 import { FlowExecution } from "./execution.ts";
 import { KEY_KEPT_MS } from "./limits.ts";
 import { bodyText, FLOW_PROTOCOL, type FlowFacts, type FlowTerms, scoped } from "./terms.ts";
-import type { FlowEndpoint, Pool } from "./types.ts";
+import type { FlowEndpoint, FlowSpec, Pool } from "./types.ts";
 
 export interface FlowOptions extends Pick<FlowFacts, "name" | "scope" | "stage" | "fast" | "build"> {
   /** Nodes that hold a `flowProgram` of this name drive its runs. */
@@ -17,6 +17,8 @@ export interface FlowOptions extends Pick<FlowFacts, "name" | "scope" | "stage" 
 
 export interface Flow<Input = unknown, Output = unknown> extends Workflow<Input, Output> {
   readonly facts: FlowFacts;
+  /** Only where it cannot change, as for an `httpFlow`. */
+  readonly spec?: FlowSpec;
   terms(input: unknown, project: string): FlowTerms;
 }
 
