@@ -57,8 +57,8 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
   let core: Core | undefined;
   try {
     const keys = options.encryptionKeys ?? keysInEnvironment();
-    // A passing command that is given only one of the keys must not retire the others.
-    core = new Core(await encrypted(store, keys, settings.drivesAll), { ...settings, workflows });
+    const role = settings.drivesAll ? "node" : settings.passing ? "passing" : "runner";
+    core = new Core(await encrypted(store, keys, role), { ...settings, workflows });
     if (options.agents) registerRuntimes(core, options.agents);
     const library = new Library(core);
     core.catalog.protocols.set(FLOW_PROTOCOL, () => import("./flows/protocol.ts"));

@@ -2,11 +2,12 @@
 import { diagram } from "../diagram/diagram.ts";
 import type { Warning } from "../diagram/graph.ts";
 import { type CheckReport, checkRuns, type Finding } from "../engine/api/check.ts";
+import { cronOf } from "../engine/chores/schedules.ts";
 import { Core } from "../engine/core.ts";
 import { settingsOf } from "../engine/settings.ts";
 import type { Workflow } from "../engine/workflow.ts";
 import { encrypted, keysInEnvironment } from "../store/encryption/encrypted.ts";
-import { KEYRING } from "../store/encryption/keyring.ts";
+
 import { openStore } from "../store/open.ts";
 import { messageOf } from "../values/errors.ts";
 import { EXIT } from "./exit.ts";
@@ -49,11 +50,9 @@ async function replay(db: string, workflows: Workflow[]): Promise<CheckReport> {
     ? new LiveRegion(process.stderr, () => (progress ? [bar(...progress)] : []))
     : undefined;
   try {
-    // Given keys, a plain store would be encrypted from now on.
-    const keys = (await store.get([KEYRING]))[0] ? keysInEnvironment() : [];
     // Never started, so it announces itself to nobody, claims nothing and fires no timer.
     const core = new Core(
-      await encrypted(store, keys, false),
+      await encrypted(store, keysInEnvironment(), "passing"),
       settingsOf({ workflows, onError: reportTrouble }),
     );
     return await checkRuns(core, (...counts) => {
@@ -89,6 +88,9 @@ function printReport({ checked, blocked, skipped }: CheckReport): void {
 export async function check(paths: string[], options: SharedOptions): Promise<void> {
   reserveStdout();
   const loaded = await loadWorkflows(paths);
+  // An engine would refuse to start on one that is not valid.
+  for (const { workflow } of loaded)
+    for (const schedule of workflow.schedules ?? []) await cronOf(workflow, schedule);
   const warnings = await warningsIn(new Set(loaded.map(({ file }) => file)));
   const report = await replay(
     dbOf(options),

@@ -1,8 +1,8 @@
 // The one place where a command gets at runs.
-import { existsSync } from "node:fs";
+
 import type { Client } from "../client/connect.ts";
 import { createEngine, type Engine, type EngineOptions, type EngineProject } from "../create-engine.ts";
-import { noDatabase } from "../store/errors.ts";
+
 import { DEFAULT_DB } from "../store/open.ts";
 import { invalid } from "../values/check.ts";
 import { DEFAULT_PROJECT } from "../values/defaults.ts";
@@ -24,13 +24,6 @@ export function dbOf(options: SharedOptions): string {
   if (options.project !== undefined)
     throw invalid("This command is not for one project. Leave out --project.");
   return options.db ?? (process.env.STEPWELL_DB || DEFAULT_DB);
-}
-
-/** The database that the options name, which must be there. */
-export function existingDb(options: SharedOptions): string {
-  const db = dbOf(options);
-  if (db.includes("://") || existsSync(db)) return db;
-  throw noDatabase(db);
 }
 
 /** For commands that need the database itself. The engine is closed when `use` ends. */

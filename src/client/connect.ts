@@ -69,6 +69,7 @@ export function connect(options: ConnectOptions): Client {
       watch: (id, following) => follow(connection, id, "events", following),
       stream: (id, following) => follow(connection, id, "stream", following),
       why: (run) => field("why", "get_run_why", { run }),
+      trace: onRun("get_run_trace"),
       cause: onRun("get_step_cause"),
       signal: onRun("signal_run"),
       cancel: onRun("cancel_run"),

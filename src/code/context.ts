@@ -79,6 +79,7 @@ export class Context implements Wf<unknown> {
     const step = new StepOperation(execution, scope, scope.nextId("step", name), name, policy, body);
     if (rollback) {
       step.rollback = rollback;
+      step.step.undoable = true;
       execution.undoable.push(step);
     }
     return execution.ask(step);

@@ -150,6 +150,8 @@ export interface Opening {
 
 export interface StepOpening extends Opening {
   atMostOnce?: boolean;
+  /** It has a rollback handler. */
+  undoable?: boolean;
   /** The step that this one rolls back. */
   undoes?: string;
   /** Makes it a turn of the agent with this key. */
@@ -234,7 +236,10 @@ export interface Rewind {
 export type EventBody =
   | ({ kind: "run.started" } & Start)
   | ({ kind: "run.prepared" } & Terms)
-  | ({ kind: "run.debounced"; notBefore: number } & Pick<Start, "input" | "gates" | "deadline">)
+  | ({ kind: "run.debounced"; notBefore: number } & Pick<
+      Start,
+      "input" | "gates" | "deadline" | "subject" | "priority"
+    >)
   | { kind: "run.due" | "run.woken" | "run.idle" | "run.caught_up" }
   | { kind: "run.admitted"; slot?: string }
   | { kind: "run.claimed"; node: string }

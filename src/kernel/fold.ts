@@ -62,6 +62,7 @@ function open(state: RunState, event: Stamped<Opened>): void {
     change.step = { status: "pending", attempt: 0, failures: 0, since: event.at, atMostOnce, task };
   } else if (event.kind === "step.started") {
     const { attempt, lease, atMostOnce, reserveUsd, at } = event;
+    if (event.undoable) state.undoable = true;
     const step: Step = {
       status: "running",
       attempt,
@@ -172,7 +173,17 @@ function changeRun(state: RunState, event: JournalEvent): void {
       disown(state, false);
       break;
     case "run.debounced":
-      state.start = { ...state.start, input: event.input, gates: event.gates, deadline: event.deadline };
+      if (state.start.subject !== undefined && state.start.subject !== event.subject) {
+        state.earlierSubjects = [...new Set([...(state.earlierSubjects ?? []), state.start.subject])];
+      }
+      state.start = {
+        ...state.start,
+        input: event.input,
+        gates: event.gates,
+        deadline: event.deadline,
+        subject: event.subject,
+        priority: event.priority,
+      };
       state.deadline = event.deadline;
       state.notBefore = event.notBefore;
       applyTimeout(state);

@@ -112,12 +112,13 @@ export const tracePrefix = (project: string, traceId: string) => `${digest(proje
 export const userSpanPrefix = (runId: string) => `${runId}/span/`;
 
 /** What a root run is found by. They are put when it starts, and deleted with it. */
-export function indexRecords({ id, start }: RunState): RecordChange[] {
+export function indexRecords({ id, start, earlierSubjects = [] }: RunState): RecordChange[] {
   const { project, subject, traceId, parentSpanId, parent } = start;
   const records: RecordChange[] = [];
   if (parent) return records;
-  if (subject !== undefined)
-    records.push({ space: SPACES.subject, key: `${digest(project, subject)}/${id}`, value: "" });
+  for (const person of subject === undefined ? earlierSubjects : new Set([...earlierSubjects, subject])) {
+    records.push({ space: SPACES.subject, key: `${digest(project, person)}/${id}`, value: "" });
+  }
   if (parentSpanId) records.push({ space: SPACES.trace, key: tracePrefix(project, traceId) + id, value: "" });
   return records;
 }

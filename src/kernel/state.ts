@@ -54,6 +54,10 @@ export class RunState {
   /** With its descendants'. */
   costUsd = 0;
   ownCostUsd = 0;
+  /** Of the starts that a debounce folded into this run. */
+  earlierSubjects?: string[];
+  /** A step with a rollback handler has begun. */
+  undoable = false;
   hasChildren = false;
   hasStreamed = false;
   /** The events before this one were copied from another run. */

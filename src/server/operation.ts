@@ -13,6 +13,8 @@ export class Call {
   status = 200;
   /** For the audit log, when the arguments did not say: the id of the run, or whatever else, that it concerned. */
   target?: string;
+  /** The caller's span, from a valid W3C header. */
+  traceparent?: string;
   private readonly line: Line;
 
   constructor(service: Service, caller: Caller, line: Line) {

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { testWorkflow } from "stepwell/testing";
 import { describe, expect, it } from "vitest";
 import { latch, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
@@ -92,6 +93,22 @@ describe.each(stores)("rollbacks on $name", (store) => {
     await run.app.restart();
     await run.ended();
     expect(effects).toEqual(["a", "c", "undo c c", ...range(3).fill("undo b boom"), "undo a a"]);
+  });
+
+  it("rolls back a run that times out, which still ends as timed out", async () => {
+    const undone = [];
+    const workflow = defineWorkflow({
+      meta: { name: "slow" },
+      limits: { timeout: "1h" },
+      async run(wf) {
+        await wf.do("book", () => "seat", {
+          rollback: ({ output, error }) => undone.push([output, error.code]),
+        });
+        await wf.sleep("for ever", "1d");
+      },
+    });
+    const { run } = await testWorkflow(workflow);
+    expect([run.status, undone]).toEqual(["timed_out", [["seat", "deadline_exceeded"]]]);
   });
 
   it("finishes a rollback that is under way when the run's deadline passes", async () => {

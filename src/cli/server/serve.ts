@@ -17,6 +17,7 @@ interface ServeOptions
     Pick<ListenOptions, "port" | "host" | "workerLease" | "keepAlive" | "maxStreams"> {
   logLevel: string;
   grace: Duration;
+  retention?: Duration;
 }
 
 /** npm and npx pass on a signal that the terminal has already sent here. */
@@ -53,16 +54,23 @@ export async function serve(paths: string[], options: ServeOptions): Promise<voi
   const workflows = (await loadWorkflows(paths)).map(({ workflow }) => workflow);
   const onError = (error: unknown) => log.error({ err: error }, "engine trouble");
   const stopped = stopAsked();
-  await withEngine(options, { create: true, workflows, onError }, async (engine) => {
-    const server = await listen(engine, { port, host, workerLease, keepAlive, maxStreams, log });
-    server.service.metrics.addProcess();
-    const { url } = server;
-    log.info({ url, db: engine.core.store.label, workflows: workflows.map(({ name }) => name) }, "listening");
-    await tellHowToGetAKey(engine, options);
-    if (options.json) printJson({ url }, 0);
-    else print(`Listening on ${url}`);
-    log.info({ signal: await stopped }, "stopping");
-    await server.close();
-    await engine.close({ grace });
-  });
+  await withEngine(
+    options,
+    { create: true, workflows, onError, retention: options.retention },
+    async (engine) => {
+      const server = await listen(engine, { port, host, workerLease, keepAlive, maxStreams, log });
+      server.service.metrics.addProcess();
+      const { url } = server;
+      log.info(
+        { url, db: engine.core.store.label, workflows: workflows.map(({ name }) => name) },
+        "listening",
+      );
+      await tellHowToGetAKey(engine, options);
+      if (options.json) printJson({ url }, 0);
+      else print(`Listening on ${url}`);
+      log.info({ signal: await stopped }, "stopping");
+      await server.close();
+      await engine.close({ grace });
+    },
+  );
 }

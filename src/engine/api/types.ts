@@ -114,7 +114,7 @@ export interface Runs {
   /** What the run's steps stream. Ends with the run. */
   stream(id: string, options?: { after?: string; signal?: AbortSignal }): AsyncIterable<StreamEntry>;
   /** The spans of the run and its descendants, in the order that they began. */
-  trace?(id: string): Promise<Trace>;
+  trace(id: string): Promise<Trace>;
   /** One sentence on why the run is not moving, and what would move it. */
   why(id: string): Promise<string>;
   signal(id: string, options: SignalOptions): Promise<{ outcome: "delivered" | "buffered" | "duplicate" }>;

@@ -39,7 +39,10 @@ const MAX_TICKS_AT_ONCE = 100;
 const LEASE_MS = 2000;
 
 /** Checks all of a schedule that can be checked before a tick. */
-async function cronOf(workflow: Workflow, { name, cron, timezone = "UTC", input }: Schedule): Promise<Cron> {
+export async function cronOf(
+  workflow: Workflow,
+  { name, cron, timezone = "UTC", input }: Schedule,
+): Promise<Cron> {
   const { Cron } = await import("croner");
   try {
     // Croner would read a pattern with a colon in it as one date.

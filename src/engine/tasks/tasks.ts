@@ -1,5 +1,5 @@
 // The engine's side of the worker protocol: claims, heartbeats and reports, on any node.
-import { hash } from "node:crypto";
+
 import { type Grant, type Standing, standingAfter, type TaskResult } from "../../kernel/commands/tasks.ts";
 import { type OperationRef, SPACES } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
@@ -46,7 +46,7 @@ function toLease(grant: Granted): TaskLease {
     idempotencyKey,
     expiresAt: new Date(grant.expiresAt),
     traceId,
-    spanId: hash("sha256", leaseId).slice(0, 16),
+    spanId: grant.spanId,
   };
 }
 

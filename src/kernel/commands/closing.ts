@@ -98,5 +98,5 @@ export function endRun(draft: Draft, outcome: Outcome): void {
 /** Stops everything in flight and wakes the code to run its rollbacks. */
 export function beginUnwinding(draft: Draft, outcome: Outcome): void {
   draft.emit({ kind: "run.unwinding", outcome });
-  cancelAll(draft);
+  cancelAll(draft, outcome.status === "timed_out" || undefined);
 }

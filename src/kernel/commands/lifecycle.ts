@@ -35,7 +35,10 @@ function checkGates(draft: Draft): void {
 }
 
 /** Gives a run that has not begun a later input and a later start. */
-export function debounce(draft: Draft, { input, gates, deadline, debounce: rule }: Start): void {
+export function debounce(
+  draft: Draft,
+  { input, gates, deadline, subject, priority, debounce: rule }: Start,
+): void {
   const { notBefore, createdAt } = draft.state;
   if (!rule || notBefore === undefined) throw stale();
   const latest = createdAt + (rule.maxDelayMs ?? Infinity);
@@ -44,8 +47,12 @@ export function debounce(draft: Draft, { input, gates, deadline, debounce: rule 
     input,
     gates,
     deadline,
+    subject,
+    priority,
     notBefore: Math.min(draft.now + rule.delayMs, latest),
   });
+  // The journal still holds the earlier inputs, so erasing any of their subjects must find this run.
+  for (const record of indexRecords(draft.state)) draft.change(record);
 }
 
 /** Lets the run through its next gate, into place number `index`, whose record must still have version `expect`. */

@@ -86,13 +86,14 @@ export function startAttempt(
   const fits = reserve ? checkReservation(draft, step.name, reserve.usd, reserve.budgets) : "now";
   if (fits !== "now") return fits;
   const attempt = (open?.attempt ?? 0) + 1;
-  const { op, name, parent, atMostOnce, undoes, agent } = step;
+  const { op, name, parent, atMostOnce, undoable, undoes, agent } = step;
   draft.emit({
     kind: "step.started",
     op,
     name,
     parent,
     atMostOnce,
+    undoable,
     undoes,
     agent,
     attempt,

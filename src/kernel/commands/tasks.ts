@@ -7,6 +7,7 @@ import type { Draft } from "../draft.ts";
 import type { Lease, StepOpening, Task } from "../events.ts";
 import type { Operation } from "../operations.ts";
 import { operationRecord } from "../records.ts";
+import { spanIdOf } from "../spans.ts";
 import { type RunState, sharedLengthAfter } from "../state.ts";
 import { spend, withinCaps } from "./caps.ts";
 import { loseAttempt } from "./closing.ts";
@@ -37,6 +38,7 @@ export interface Grant {
   state: [string, Payload][];
   idempotencyKey: string;
   traceId: string;
+  spanId: string;
   expiresAt: number;
 }
 
@@ -66,6 +68,7 @@ export function leaseTask(draft: Draft, { op: id, lease }: { op: string; lease: 
     state: [...(state.shared ?? [])],
     idempotencyKey: idempotencyKey(state, id),
     traceId: state.start.traceId,
+    spanId: spanIdOf(state.id, op.seq),
     expiresAt: draft.now + lease.ttlMs,
   };
 }

@@ -3,7 +3,7 @@ import type { Draft } from "../draft.ts";
 import type { Operation } from "../operations.ts";
 import { SPACES } from "../records.ts";
 import { nextDueAt } from "../state.ts";
-import { complete, endRun, fail, failure } from "./closing.ts";
+import { beginUnwinding, complete, endRun, fail, failure } from "./closing.ts";
 import { endAttempt, timeoutFailure } from "./steps.ts";
 
 function fire(draft: Draft, op: Operation): void {
@@ -34,7 +34,7 @@ export function tick(draft: Draft): void {
   for (let dueAt = nextDueAt(state); dueAt !== undefined && dueAt <= draft.now; dueAt = nextDueAt(state)) {
     if (dueAt === state.deadline && !state.unwinding) {
       const message = `The run passed its deadline (run_timeout) at ${new Date(dueAt).toISOString()}.`;
-      endRun(draft, {
+      (state.undoable ? beginUnwinding : endRun)(draft, {
         status: "timed_out",
         error: failure("DeadlineExceededError", "deadline_exceeded", message),
       });

@@ -2,6 +2,7 @@
 import { type Context, Hono } from "hono";
 import { API_PATH, VALUES_HEADER } from "../../client/wire.ts";
 import { atMost, systemClock } from "../../engine/runtime.ts";
+import { parseTraceparent } from "../../engine/tracer.ts";
 import { invalid } from "../../values/check.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
 import type { Caller } from "../caller.ts";
@@ -61,6 +62,9 @@ function route(service: Service, operation: Operation) {
       return Object.assign(await readObject(exchange), args);
     };
     const call = new Call(service, caller, new Line((listener) => exchange.onGone(listener)));
+    // The standard has a header that is not valid ignored.
+    const traceparent = exchange.header("traceparent");
+    if (traceparent && parseTraceparent(traceparent)) call.traceparent = traceparent;
     if (!streaming) {
       const text = wireText(await perform(operation, call, { args, more, rich }), rich);
       return exchange.answer(call.status, JSON_HEADERS, text);

@@ -3,6 +3,7 @@ import type { Operation } from "../operation.ts";
 import { admin } from "./admin.ts";
 import { approvals } from "./approvals.ts";
 import { commands } from "./commands.ts";
+import { insight } from "./insight.ts";
 import { reading } from "./reading.ts";
 import { starting } from "./starting.ts";
 import { workers } from "./workers.ts";
@@ -10,7 +11,7 @@ import { workflows } from "./workflows.ts";
 
 /** By the tag that each family has in the OpenAPI document. */
 export const FAMILIES: Record<string, Operation[]> = {
-  runs: [...starting, ...reading, ...commands],
+  runs: [...starting, ...reading, ...insight, ...commands],
   approvals,
   workflows,
   workers,

@@ -110,11 +110,16 @@ export const reading = [
     method: "GET",
     path: "/runs",
     scope: "read",
-    input: z.strictObject({ ...s.runFilter, cursor: s.cursor, limit: s.limit }),
+    input: z.strictObject({
+      ...s.runFilter,
+      trace_id: z.string().optional().describe("Only the root runs of this trace."),
+      cursor: s.cursor,
+      limit: s.limit,
+    }),
     target: "workflow",
     output: z.object({ runs: z.array(s.Run), cursor: s.nextCursor }),
-    handle: ({ cursor, limit, ...filter }, { api }) =>
-      api.runs.list({ ...s.filterOf(filter), cursor, limit }),
+    handle: ({ cursor, limit, trace_id: traceId, ...filter }, { api }) =>
+      api.runs.list({ ...s.filterOf(filter), traceId, cursor, limit }),
   }),
 
   operation({

@@ -25,6 +25,7 @@ const Start = s.component(
     delay: s.when,
     priority: z.int().min(-MAX_PRIORITY).max(MAX_PRIORITY).optional(),
     subject: s.name.optional().describe("The person whose data the run holds."),
+    traceparent: s.name.optional().describe("The trace to continue. Default: the traceparent header."),
     correlation: z
       .strictObject({ user_id: s.name.optional().describe("Another name for subject.") })
       .optional(),
@@ -36,7 +37,7 @@ function either(a: string | undefined, b: string | undefined, names: string): st
   return a ?? b;
 }
 
-function startOf(given: z.output<typeof Start>): AnyStart {
+function startOf(given: z.output<typeof Start>, call: Call): AnyStart {
   const workflow = either(given.workflow, given.definition_id, "workflow and definition_id");
   if (workflow === undefined) throw invalid("workflow is missing. Give the name of the workflow to start.");
   return {
@@ -47,6 +48,7 @@ function startOf(given: z.output<typeof Start>): AnyStart {
     timeout: s.dateOr(given.timeout),
     delay: s.dateOr(given.delay || undefined),
     priority: given.priority,
+    traceparent: given.traceparent ?? call.traceparent,
     subject: either(given.subject, given.correlation?.user_id, "subject and correlation.user_id"),
   };
 }
@@ -81,7 +83,7 @@ export const starting = [
     output: s.Run,
     statuses: { 201: "A new run. With 200, the key or a debounce gave an earlier one." },
     async handle(input, call) {
-      const start = await planStart(call.core, call.project, startOf(input));
+      const start = await planStart(call.core, call.project, startOf(input, call));
       // Taken first, so that a caller who is refused it has started nothing.
       const hold = input.wait_ms ? call.hold(input.wait_ms) : undefined;
       try {
@@ -104,8 +106,12 @@ export const starting = [
     scope: "execute",
     input: z.strictObject({ starts: z.array(Start).max(MAX_LIST_ITEMS) }),
     output: z.object({ runs: z.array(s.Run) }),
-    handle: async ({ starts }, { core, project }) => ({
-      runs: await startMany(core, project, starts.map(startOf)),
+    handle: async ({ starts }, call) => ({
+      runs: await startMany(
+        call.core,
+        call.project,
+        starts.map((start) => startOf(start, call)),
+      ),
     }),
   }),
 

@@ -72,14 +72,20 @@ export function keysInEnvironment(): string[] {
   return process.env.STEPWELL_ENCRYPTION_KEYS?.match(/[^,\s]+/g) ?? [];
 }
 
-/** Gives `store` itself when there are no keys, having checked that it needs none. */
-export async function encrypted(store: Store, keys: readonly string[], rotate: boolean): Promise<Store> {
+/**
+ * Gives `store` itself when it needs no keys. Only a node rotates them, since a command may be given just
+ * one; and a command that is passing by never turns encryption on.
+ */
+export async function encrypted(
+  store: Store,
+  keys: readonly string[],
+  role: "node" | "runner" | "passing",
+): Promise<Store> {
   const keyring = new Keyring(store, keys);
-  if (keys.length === 0) {
-    if ((await store.get([KEYRING]))[0]) throw wrongKey(store, false);
-    return store;
-  }
-  await keyring.open(rotate);
+  const [existing] = await store.get([KEYRING]);
+  if (keys.length === 0 && existing) throw wrongKey(store, false);
+  if (keys.length === 0 || (!existing && role === "passing")) return store;
+  await keyring.open(role === "node");
   const cipher = new Cipher(keyring);
   const record = async (stored: StoredRecord) => ({
     ...stored,

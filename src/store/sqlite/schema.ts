@@ -1,5 +1,5 @@
 // Opens a SQLite file and brings it to the current format.
-import { closeSync, mkdirSync, openSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { StepwellError } from "../../values/errors.ts";
@@ -86,6 +86,8 @@ export function openFile(path: string, busyMs: number): Database {
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
     }
+    // SQLite takes a file of one byte for an empty database.
+    if (statSync(path).size === 1) throw notOurs(path);
   }
   const db = new Sqlite(path, { timeout: busyMs });
   try {
