@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { defineWorkflow } from "stepwell";
 import { testWorkflow } from "stepwell/testing";
 import { describe, expect, it } from "vitest";
 import { latch, skippingClock, until } from "../support/engine.ts";
