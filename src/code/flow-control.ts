@@ -83,11 +83,14 @@ export function flowControl<Input>(
     checkKeys(rule, `concurrency of ${name}`, ["limit", "key", "hold"]);
     checkFlag(rule.hold, `concurrency.hold of ${name}`);
   }
-  if (rules.some(({ hold }) => hold)) fixed.holdSlots = true;
   // Keys come first, so a busy key has no more runs in the workflow's line than its own limit, and starves nobody.
-  const gates = [rules.filter(({ key }) => key), rules.filter(({ key }) => !key)].flatMap((group) =>
-    group.map((rule, place) => gateOf("concurrency", place, rule)),
+  const ordered = [rules.filter(({ key }) => key), rules.filter(({ key }) => !key)].flatMap((group) =>
+    [...group.entries()].sort(([, a], [, b]) => Number(!a.hold) - Number(!b.hold)),
   );
+  const gates = ordered.map(([place, rule]) => gateOf("concurrency", place, rule));
+  // Slots are taken in one order, so a run keeps those before a held one too.
+  const holdSlots = ordered.findLastIndex(([, rule]) => rule.hold) + 1;
+  if (holdSlots > 0) fixed.holdSlots = holdSlots;
   if (rateLimit !== undefined) {
     checkKeys(rateLimit, `rateLimit of ${name}`, ["limit", "period", "key"]);
     gates.push(gateOf("rateLimit", 0, rateLimit, periodOf("rateLimit", rateLimit.period)));

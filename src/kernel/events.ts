@@ -36,8 +36,8 @@ export interface Terms {
   pins?: Record<string, number>;
   /** Passed in order. Only the last may have a period. */
   gates?: Gate[];
-  /** Keep concurrency slots while sleeping and waiting. */
-  holdSlots?: boolean;
+  /** The slots of so many gates, from the first, are kept while sleeping and waiting. */
+  holdSlots?: number;
   /** Its driver has work to do whenever the run is cancelled, rollback or not. */
   unwinds?: boolean;
   /** Its idempotency key is free again this long after it ends. Absent: when the run is removed. */

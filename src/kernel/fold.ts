@@ -151,9 +151,9 @@ function changeOperation(state: RunState, event: JournalEvent, op: Operation): v
   }
 }
 
-function disown(state: RunState, keepSlots: boolean | undefined): void {
+function disown(state: RunState, keptSlots = 0): void {
   state.owner = undefined;
-  if (!keepSlots) state.slots = [];
+  state.slots = state.slots.slice(0, keptSlots);
 }
 
 function changeRun(state: RunState, event: JournalEvent): void {
@@ -170,7 +170,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
     case "run.prepared":
       state.start = { ...state.start, ...event, unprepared: false };
       applyTimeout(state);
-      disown(state, false);
+      disown(state);
       break;
     case "run.debounced":
       if (state.start.subject !== undefined && state.start.subject !== event.subject) {
@@ -206,7 +206,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
       state.crashes = 0;
       // A step that awaits operations nested in it has a body in its owner's memory.
       if (state.ops.running === 0) state.owner = undefined;
-      if (!state.start.holdSlots && state.ops.tasks === 0) state.slots = [];
+      if (state.ops.tasks === 0) state.slots = state.slots.slice(0, state.start.holdSlots ?? 0);
       break;
     case "run.caught_up":
       state.caughtUp = true;
@@ -223,7 +223,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
       break;
     case "run.blocked":
       state.blocked = { reason: event.reason, byCode: event.byCode, at: event.at };
-      disown(state, false);
+      disown(state);
       break;
     case "run.unblocked":
       state.blocked = undefined;
@@ -324,5 +324,5 @@ function end(state: RunState, outcome: RunState["end"]): void {
   state.end = outcome;
   state.unwinding = state.blocked = state.awakeSince = state.notBefore = undefined;
   state.paused = false;
-  disown(state, false);
+  disown(state);
 }

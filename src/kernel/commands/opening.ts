@@ -83,10 +83,10 @@ export function child(draft: Draft, opening: ChildOpening): void {
     maxSteps,
     maxCostUsd,
     gates = [],
-    holdSlots,
+    holdSlots = 0,
   } = state.start;
   draft.emit({ kind: "child.started", op, name, parent, childId, workflow, detached, request });
-  const held = holdSlots ? gates.filter((gate) => gate.periodMs === undefined).map((gate) => gate.id) : [];
+  const held = gates.slice(0, holdSlots).map((gate) => gate.id);
   const heldGates = detached ? [] : [...(state.start.parent?.heldGates ?? []), ...held];
   const args: ChildRequest = {
     ...{ project, workflow, version, program, input, traceId, subject, labels },
