@@ -13,7 +13,7 @@ export const MAX_WAIT_MS = 60_000;
 /** The fields that hold users' values, wherever they appear. Nothing inside them is renamed. */
 export const PAYLOAD_FIELDS: ReadonlySet<string> = new Set([
   ...["input", "output", "payload", "progress", "value", "state", "chunk"],
-  ...["error", "body", "input_schema", "labels", "pins", "details", "schema", "attributes"],
+  ...["error", "body", "input_schema", "labels", "pins", "details", "schema", "graph", "attributes"],
 ]);
 
 const TIME_FIELD = /^(at|deadline|not_before|.*_at)$/;

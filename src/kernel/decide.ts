@@ -19,7 +19,7 @@ import { abandon, child, childEnded, closeGroup, group, note, sleep, wait } from
 import { block, catchUp, claim, release, wake } from "./commands/ownership.ts";
 import { fork, retry } from "./commands/repair.ts";
 import { answer, changeWait, signal } from "./commands/signals.ts";
-import { finishAttempt, noteAttempt, startAttempt, stream } from "./commands/steps.ts";
+import { finishAttempt, noteAttempt, startAttempt, stream, supply } from "./commands/steps.ts";
 import { beginTask, finishTask, leaseTask, loseTask, scheduleTask } from "./commands/tasks.ts";
 import { hurry, tick } from "./commands/timers.ts";
 import { keepSpan } from "./commands/tracing.ts";
@@ -29,7 +29,7 @@ import type { Draft } from "./draft.ts";
 const OPEN = {
   ...{ start, debounce, admit, cancel, pause, resume, unblock, retry, fork },
   ...{ claim, release, wake, tick, hurry, signal, answer, childEnded, childSpent, spend, keepSpan },
-  ...{ leaseTask, beginTask, finishTask, loseTask },
+  ...{ leaseTask, beginTask, finishTask, loseTask, supply },
 };
 
 /** Only the run's owner may apply these. */

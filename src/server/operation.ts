@@ -57,6 +57,8 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject> {
   path: string;
   /** Calls that need `worker` are not audited. */
   scope: Scope;
+  /** An approver, who has no scope, may call it too. The handler must show them only what is theirs. */
+  inbox?: boolean;
   /** As on the wire: snake_case. Outside the path, its fields are the query of a GET, and otherwise the body. */
   input: Input;
   /** The field of `input` that the audit log shows. Default `run`. */

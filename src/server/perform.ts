@@ -1,4 +1,5 @@
 // Runs an operation for a caller. Every transport comes through here, so none can skip a scope or the audit log.
+import { isPerson } from "../engine/api/approvals.ts";
 import { StepwellError } from "../values/errors.ts";
 import { MAX_NAME_LENGTH } from "../values/limits.ts";
 import { checkArguments } from "./arguments.ts";
@@ -25,7 +26,13 @@ function targetOf(operation: Operation, args: unknown): string | undefined {
 
 function admit(operation: Operation, { caller, core }: Call): void {
   if (caller.refusal) throw caller.refusal;
-  if (!allows(caller, operation.scope)) {
+  const role = isPerson(caller.who) ? caller.who.role : undefined;
+  if (!allows(caller, operation.scope) && !(operation.inbox && role === "approver")) {
+    if (role)
+      throw new StepwellError(
+        "forbidden",
+        `The role ${role} may not call ${operation.name}. Ask for another role.`,
+      );
     throw new StepwellError(
       "forbidden",
       `${operation.name} needs the scope ${operation.scope}, and this credential has ${caller.scopes.join(", ") || "none"}. Use one that has it.`,

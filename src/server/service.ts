@@ -9,24 +9,49 @@ import type { Authenticator, Caller } from "./caller.ts";
 import { Holds } from "./holds.ts";
 import { keyAuthenticator } from "./keys.ts";
 import { Metrics } from "./metrics.ts";
+import { checkAddress } from "./people/address.ts";
+import { Oidc, type OidcOptions, oidcInEnvironment } from "./people/oidc.ts";
+import { sessionAuthenticator } from "./people/sessions.ts";
 
 /** The part of a pino logger that is used. Entries never hold payloads or credentials. */
 export type Log = Record<"debug" | "info" | "error", (fields: object, message: string) => void>;
 
+/** What `stepwell dev` tells the dashboard. It is read anew for each request. */
+export interface DevState {
+  loadedAt?: Date;
+  /** Why the last save did not load. */
+  problem?: string;
+}
+
 export interface ServiceOptions {
+  /** The address at which browsers reach the server, with any base path. Default: `STEPWELL_PUBLIC_URL`. */
+  publicUrl?: string;
+  /** Default: `STEPWELL_OIDC_ISSUER`, `STEPWELL_OIDC_CLIENT_ID` and `STEPWELL_OIDC_CLIENT_SECRET`. */
+  oidc?: OidcOptions;
+  /** Lets callers skip sleeps and supply steps' results. Never for runs that matter. */
+  dev?: DevState;
   /** Streams, waits and long polls that one project may have open here. Default 10,000. */
   maxStreams?: number;
   /** How long a worker may be silent before its task is offered again. Default 15 s. */
   workerLease?: Duration;
   /** The pause between comments on a quiet stream. Keep it under a proxy's read timeout. Default 10 s. */
   keepAlive?: Duration;
-  /** Other ways to authenticate, tried in order after API keys. */
+  /** Other ways to authenticate, tried in order after API keys and sessions. */
   authenticators?: Authenticator[];
   /** Default: only faults are told, to the engine's `onError`. */
   log?: Log;
 }
 
-export const SERVICE_OPTIONS = ["maxStreams", "workerLease", "keepAlive", "authenticators", "log"];
+export const SERVICE_OPTIONS = [
+  "publicUrl",
+  "oidc",
+  "dev",
+  "maxStreams",
+  "workerLease",
+  "keepAlive",
+  "authenticators",
+  "log",
+];
 
 type ProjectApi = ReturnType<Engine["project"]>;
 
@@ -42,6 +67,9 @@ export class Service {
   readonly tasks: Tasks;
   readonly metrics: Metrics;
   readonly log?: Log;
+  readonly publicUrl?: string;
+  readonly oidc?: Oidc;
+  readonly dev?: DevState;
   readonly keepAliveMs: number;
   private readonly authenticators: Authenticator[];
   private readonly apis = new WeakMap<Caller, ProjectApi>();
@@ -56,7 +84,15 @@ export class Service {
     this.keepAliveMs = spanMs(options.keepAlive ?? "10s", "keepAlive");
     this.metrics = new Metrics(core, this.holds);
     this.log = options.log;
-    this.authenticators = [keyAuthenticator(core), ...(options.authenticators ?? [])];
+    const { publicUrl = process.env.STEPWELL_PUBLIC_URL, oidc = oidcInEnvironment() } = options;
+    this.publicUrl = publicUrl ? checkAddress(publicUrl, "publicUrl") : undefined;
+    this.oidc = oidc && new Oidc(oidc, this.publicUrl);
+    this.dev = options.dev;
+    this.authenticators = [
+      keyAuthenticator(core),
+      sessionAuthenticator(core),
+      ...(options.authenticators ?? []),
+    ];
     core.onClose.push(() => this.holds.close());
   }
 

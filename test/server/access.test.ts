@@ -65,13 +65,15 @@ async function furnish(store) {
       claim: { types: ["work"] },
     },
     fail_step: { error: { class: "fatal", message: "no" } },
+    skip_sleep: { op: "sleep:nap" },
+    supply_step: { op: "step:before" },
     create_key: { scopes: ["read"] },
   };
   const attempt = (send, { method, path, operationId }, runOrKey = run) => {
     const id = path.includes("approvals") ? approval.approval_id : "doc";
     const parts = { run: runOrKey, lease: lease.lease_id, key_id: keyId, user_id: "person", id };
     const aimed = path.slice("/v1/api".length).replace(/\{(\w+)\}/, (_, name) => parts[name]);
-    return send(method, aimed, bodies[operationId]);
+    return send(method, operationId === "get_graph" ? `${aimed}?workflow=doc` : aimed, bodies[operationId]);
   };
   const snapshot = async () => ({
     journals: await Promise.all([run, working, offered, asking, failed].map((id) => journalOf(engine, id))),
@@ -112,7 +114,9 @@ describe.each(stores)("$name", (store) => {
     for (const route of operations) {
       for (const runOrKey of route.path.includes("{run}") ? [run, "mine"] : [run]) {
         const { status, body } = await attempt(http, route, runOrKey);
-        const aimed = /\{(run|lease|key_id)\}|definitions\/|start_run/.test(route.path + route.operationId);
+        const aimed = /\{(run|lease|key_id)\}|definitions\/|start_run|get_graph/.test(
+          route.path + route.operationId,
+        );
         const expected = route.operationId === "decide_approval" ? 403 : aimed ? 404 : 200;
         expect([route.operationId, status]).toEqual([route.operationId, expected]);
         expect(JSON.stringify(body)).not.toMatch(new RegExp(`secret|${keyId}`));

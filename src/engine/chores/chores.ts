@@ -23,8 +23,11 @@ const MIN_HINT_GAP_MS = 2;
 const LEASE_MS = 2000;
 const SCRUB_LEASE_MS = 600_000;
 
+/** For any record that only has to go when it falls due. Its keys begin with what they are for. */
+export const EXPIRING_SPACE = "expiring";
+
 /** Deleted when they fall due. */
-const EXPIRING = [PARKED_SPACE, EVENT_SPACE, REPLY_SPACE, SPACES.ticket];
+const EXPIRING = [EXPIRING_SPACE, PARKED_SPACE, EVENT_SPACE, REPLY_SPACE, SPACES.ticket];
 
 export class Chores {
   readonly ready: Lane;

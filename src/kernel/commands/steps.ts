@@ -115,6 +115,15 @@ export function finishAttempt(
   if (op) endAttempt(draft, op, args.result, args.retries);
 }
 
+/** Finishes an open step with a result that its body did not give. False when there is no such step. */
+export function supply(draft: Draft, { op: id, output }: { op: string; output: Payload }): boolean {
+  const op = draft.state.ops.get(id);
+  if (!op?.step) return false;
+  withdrawChunks(draft, op);
+  complete(draft, op, { output });
+  return true;
+}
+
 /** Leaves a value for this step's later attempts. False when the attempt is over. */
 export function noteAttempt(
   draft: Draft,

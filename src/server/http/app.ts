@@ -10,6 +10,7 @@ import { type Hold, Line } from "../holds.ts";
 import { openApiText } from "../openapi.ts";
 import { Call, type Operation } from "../operation.ts";
 import { OPERATIONS } from "../operations/index.ts";
+import { addPeopleRoutes } from "../people/routes.ts";
 import { perform } from "../perform.ts";
 import type { Service } from "../service.ts";
 import { answerEvents, JSON_HEADERS, refuse, wireText } from "./answering.ts";
@@ -103,6 +104,8 @@ export function createApp(service: Service, basePath = ""): Hono<Env> {
     `${API_PATH}/batch`,
     guarded(service, (_, exchange, caller, rich) => answerBatch(service, exchange, caller, rich)),
   );
+
+  addPeopleRoutes(add, service, basePath);
 
   // These three hold nothing of any project's.
   add("GET", `${API_PATH}/openapi.json`, (c) => c.body(openApiText(basePath), 200, JSON_HEADERS));

@@ -41,7 +41,9 @@ export class WebExchange implements Exchange {
     this.method = request.method;
   }
 
-  readonly header = (name: string) => this.request.headers.get(name) ?? undefined;
+  /** A request that came by HTTP/2, or was made by hand, has its host only in its address. */
+  readonly header = (name: string) =>
+    this.request.headers.get(name) ?? (name === "host" ? new URL(this.request.url).host : undefined);
 
   async body(): Promise<Uint8Array> {
     checkLength(this);

@@ -3,7 +3,10 @@ import type { Operation } from "../operation.ts";
 import { admin } from "./admin.ts";
 import { approvals } from "./approvals.ts";
 import { commands } from "./commands.ts";
+import { dev } from "./dev.ts";
+import { graphs } from "./graphs.ts";
 import { insight } from "./insight.ts";
+import { logs } from "./logs.ts";
 import { reading } from "./reading.ts";
 import { starting } from "./starting.ts";
 import { workers } from "./workers.ts";
@@ -11,11 +14,12 @@ import { workflows } from "./workflows.ts";
 
 /** By the tag that each family has in the OpenAPI document. */
 export const FAMILIES: Record<string, Operation[]> = {
-  runs: [...starting, ...reading, ...insight, ...commands],
+  runs: [...starting, ...reading, ...logs, ...insight, ...commands],
   approvals,
-  workflows,
+  workflows: [...workflows, ...graphs],
   workers,
   admin,
+  dev,
 };
 
 export const OPERATIONS: ReadonlyMap<string, Operation> = new Map(
