@@ -7,7 +7,7 @@ import { type Clock, pooledRandomHex, type RandomHex, systemClock } from "./runt
 import type { Workflow } from "./workflow.ts";
 
 export interface NodeOptions {
-  /** The workflows that this process runs. With none, it only starts, reads and commands runs. */
+  /** The workflows that this process runs. JSON workflows need no listing: any node runs them. */
   workflows?: readonly Workflow[];
   /** `"started"`: drive only the runs that this engine starts or adopts, and their children. Default `"all"`. */
   drive?: "all" | "started";
