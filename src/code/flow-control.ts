@@ -93,7 +93,12 @@ export function flowControl<Input>(
   if (holdSlots > 0) fixed.holdSlots = holdSlots;
   if (rateLimit !== undefined) {
     checkKeys(rateLimit, `rateLimit of ${name}`, ["limit", "period", "key"]);
-    gates.push(gateOf("rateLimit", 0, rateLimit, periodOf("rateLimit", rateLimit.period)));
+    const rate = gateOf("rateLimit", 0, rateLimit, periodOf("rateLimit", rateLimit.period));
+    // As with slots, a rate that all share comes after the keyed limits.
+    const reserveAt = rateLimit.key ? 0 : rules.filter(({ key }) => key).length;
+    gates.push(
+      reserveAt < rules.length ? (input, project) => ({ ...rate(input, project), reserveAt }) : rate,
+    );
   }
 
   if (debounce !== undefined) checkKeys(debounce, `debounce of ${name}`, ["period", "key", "maxDelay"]);

@@ -108,8 +108,10 @@ export class Draft {
       other.space === record.space && other.key === record.key;
     for (const record of this.recordsBefore) {
       if (after.some(same(record))) continue;
-      this.replace(record, undefined);
-      if (record.space === SPACES.slot) this.followUp(SPACES.gate, gateOfKey(record.key));
+      const isTicket = record.space === SPACES.ticket;
+      // A reserved ticket that was spent has been put anew.
+      if (!(isTicket && this.state.ratePassed)) this.replace(record, undefined);
+      if (isTicket || record.space === SPACES.slot) this.followUp(SPACES.gate, gateOfKey(record.key));
     }
     for (const record of after) {
       const before = this.recordsBefore.find(same(record));

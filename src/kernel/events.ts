@@ -9,6 +9,8 @@ export interface Gate {
   /** As it was when the run started. */
   limit: number;
   periodMs?: number;
+  /** For a rate limit: with so many slots, a run reserves its start, so that it never waits for one in the rest. */
+  reserveAt?: number;
   /** Names the workflow's rule, whose limit a later deploy may have changed. */
   rule?: string;
   /** It bounds steps, not runs: its line is in order of arrival, and a run that is ending needs no slot. */
@@ -241,7 +243,7 @@ export type EventBody =
       "input" | "gates" | "deadline" | "subject" | "priority"
     >)
   | { kind: "run.due" | "run.woken" | "run.idle" | "run.caught_up" }
-  | { kind: "run.admitted"; slot?: string }
+  | { kind: "run.admitted"; slot?: string; reserved?: string }
   | { kind: "run.claimed"; node: string }
   | { kind: "run.released"; crashed?: boolean }
   | { kind: "run.paused" | "run.resumed" | "run.unblocked" }

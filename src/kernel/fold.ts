@@ -154,6 +154,7 @@ function changeOperation(state: RunState, event: JournalEvent, op: Operation): v
 function disown(state: RunState, keptSlots = 0): void {
   state.owner = undefined;
   state.slots = state.slots.slice(0, keptSlots);
+  state.reserved = undefined;
 }
 
 function changeRun(state: RunState, event: JournalEvent): void {
@@ -194,7 +195,7 @@ function changeRun(state: RunState, event: JournalEvent): void {
       break;
     case "run.admitted":
       if (event.slot) state.slots = [...state.slots, event.slot];
-      else state.ratePassed = true;
+      else Object.assign(state, { reserved: event.reserved, ratePassed: !event.reserved });
       break;
     case "run.claimed":
       state.owner = event.node;

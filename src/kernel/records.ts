@@ -31,7 +31,7 @@ export const SPACES = {
   /** A run in line at a gate. */
   queue: "queue",
   slot: "slot",
-  /** One start counted against a rate limit, until it falls due. */
+  /** One start counted against a rate limit, until it falls due. One that is only reserved never does. */
   ticket: "ticket",
   /** An unfinished run's place under a quota. */
   place: "place",
@@ -157,6 +157,7 @@ export function runRecords(state: RunState): readonly RecordChange[] {
   const key = `${rootOf(state)}/${id}`;
   const records: RecordChange[] = state.slots.map((slot) => ({ space: SPACES.slot, key: slot, value: id }));
   records.push(...spending);
+  if (state.reserved) records.push({ space: SPACES.ticket, key: state.reserved, value: "Infinity" });
   const dueAt = state.owner ? undefined : nextDueAt(state);
   if (dueAt !== undefined) records.push({ space: SPACES.timer, key, value: "", dueAt });
   if (state.blocked?.byCode)

@@ -42,6 +42,8 @@ export class RunState {
   /** The record keys of the concurrency slots held, in the order of the gates. */
   slots: string[] = [];
   ratePassed = false;
+  /** The record key of its start under the rate limit, while it queues for its remaining slots. */
+  reserved?: string;
   /** Left by a retry, until the code asks for them. */
   earlierChildren?: Rewind["children"];
 
@@ -98,7 +100,11 @@ export function wantsWork(state: RunState): boolean {
 }
 
 export function nextGate(state: RunState): Gate | undefined {
-  const gate = state.start.gates?.[state.slots.length];
+  const { gates } = state.start;
+  if (!gates) return undefined;
+  const rate = gates.at(-1);
+  if (rate?.reserveAt === state.slots.length && !state.ratePassed && !state.reserved) return rate;
+  const gate = gates[state.slots.length];
   if (gate?.byTurns && state.unwinding) return undefined;
   return gate?.periodMs !== undefined && state.ratePassed ? undefined : gate;
 }

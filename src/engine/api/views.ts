@@ -159,6 +159,7 @@ const FIELDS: Record<string, (value: never) => object> = {
       "cursor",
       "set",
       "slot",
+      "reserved",
       "places",
     ].map((name) => [name, hidden]),
   ),

@@ -41,10 +41,10 @@ async function admitSome(core: Core, gateId: string): Promise<number | undefined
   const spentAt = (place: StoredRecord) => (periodMs === undefined ? Infinity : Number(place.value));
   const inUse = places.filter((place) => spentAt(place) > now);
   const room = Math.min(limit - inUse.length, MAX_ADMISSIONS);
-  if (room <= 0)
-    return periodMs === undefined
-      ? undefined
-      : inUse.reduce((soonest, place) => Math.min(soonest, spentAt(place)), Infinity);
+  if (room <= 0) {
+    const freeAt = inUse.reduce((soonest, place) => Math.min(soonest, spentAt(place)), Infinity);
+    return freeAt === Infinity ? undefined : freeAt;
+  }
 
   const isServed = servedCheck(core);
   const admissions: Promise<unknown>[] = [];

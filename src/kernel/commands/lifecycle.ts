@@ -60,18 +60,23 @@ export function admit(
   draft: Draft,
   { gateId, index, expect }: { gateId: string; index: number; expect: string | null },
 ): void {
-  const gate = wantsWork(draft.state) ? nextGate(draft.state) : undefined;
+  const { state } = draft;
+  const gate = wantsWork(state) ? nextGate(state) : undefined;
   if (gate?.id !== gateId) return;
   const key = `${gateId}/${index}`;
-  if (gate.periodMs === undefined) {
-    // Only the guard: the slot's record follows from the state.
-    draft.change({ space: SPACES.slot, key, expect });
-    draft.emit({ kind: "run.admitted", slot: key });
-  } else {
-    const dueAt = draft.now + gate.periodMs;
-    draft.change({ space: SPACES.ticket, key, value: String(dueAt), dueAt, expect });
-    draft.emit({ kind: "run.admitted" });
-  }
+  // Only the guard: the record of a slot or a reservation follows from the state.
+  draft.change({ space: gate.periodMs === undefined ? SPACES.slot : SPACES.ticket, key, expect });
+  if (gate.periodMs === undefined) draft.emit({ kind: "run.admitted", slot: key });
+  else if (gate.reserveAt === state.slots.length) draft.emit({ kind: "run.admitted", reserved: key });
+  else spendTicket(draft, key, gate.periodMs);
+  const periodMs = nextGate(state)?.periodMs;
+  if (state.reserved && periodMs !== undefined) spendTicket(draft, state.reserved, periodMs);
+}
+
+function spendTicket(draft: Draft, key: string, periodMs: number): void {
+  const dueAt = draft.now + periodMs;
+  draft.change({ space: SPACES.ticket, key, value: String(dueAt), dueAt });
+  draft.emit({ kind: "run.admitted" });
 }
 
 export function finish(draft: Draft, outcome: Outcome): void {
