@@ -1,9 +1,9 @@
 // Checks a definition, and turns it into a plan.
 import { messageOf, quote } from "../values/errors.ts";
 import type { Json } from "../values/json.ts";
-import { compileJsonSchema } from "../values/schema.ts";
 import { canonical } from "./canonical.ts";
 import { type OnPath, type Path, parsePath } from "./path.ts";
+import { compileInputSchema } from "./pattern.ts";
 import type { Call, Container, Plan, Position, Step, Template } from "./plan.ts";
 import { compilePredicate } from "./predicate.ts";
 import { RESULT_FIELDS, resolvePath } from "./references.ts";
@@ -156,7 +156,7 @@ export function compile(body: Json): Plan {
   const compiler = new Compiler();
   const plan: Plan = {
     description,
-    inputSchema: input_schema,
+    validator: input_schema && (() => compileInputSchema(input_schema)),
     limits: { maxSteps: limits.max_steps, timeoutMs: limits.run_timeout_ms, maxCostUsd: limits.max_cost_usd },
     steps: compiler.list(steps, "steps", []),
     byId: compiler.byId,
@@ -174,7 +174,7 @@ export async function check(given: unknown): Promise<{ body: Json; text: string;
   const body = JSON.parse(JSON.stringify(given));
   const plan = compile(body);
   try {
-    if (plan.inputSchema) await compileJsonSchema(plan.inputSchema);
+    await plan.validator?.();
   } catch (error) {
     throw refusal("input_schema", messageOf(error));
   }

@@ -11,7 +11,7 @@ import { DEFAULT_PROJECT } from "../values/defaults.ts";
 import { quote, StepwellError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
 import { MAX_PAGE_SIZE } from "../values/limits.ts";
-import { validate } from "../values/schema.ts";
+import { enforce } from "../values/schema.ts";
 import type { DefinitionFile } from "./definition-file.ts";
 import type { Plan } from "./plan.ts";
 import type { Definitions, DefinitionVersion } from "./types.ts";
@@ -146,7 +146,7 @@ export class Library implements Program {
     const terms = async (given: unknown): Promise<Terms> => {
       const what = `The input of ${name}`;
       const input = encode(given, what);
-      if (plan.inputSchema) await validate(plan.inputSchema, toJson(given), what);
+      if (plan.validator) enforce(await plan.validator(), toJson(given), what);
       return { input, ...plan.limits, pins: await this.pins(project, plan) };
     };
     return { name, version, program: DEFINITIONS_PROGRAM, cursor: true, terms };

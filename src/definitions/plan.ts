@@ -1,7 +1,7 @@
 // A definition once it is checked: what the driver walks.
+import type { ValidateFunction } from "ajv";
 import type { Retries, Terms } from "../kernel/events.ts";
 import type { Json } from "../values/json.ts";
-import type { JsonSchema } from "../values/schema.ts";
 import type { Path } from "./path.ts";
 
 /** Gives what is at a path, or null. */
@@ -68,7 +68,8 @@ export type Step = Leaf | Container;
 
 export interface Plan {
   description?: string;
-  inputSchema?: JsonSchema;
+  /** Of `input_schema`. */
+  validator?(): Promise<ValidateFunction>;
   limits: Pick<Terms, "maxSteps" | "timeoutMs" | "maxCostUsd">;
   steps: Step[];
   output?: Template;

@@ -1,9 +1,10 @@
 // `{ path, op, value }`, combined by `all`, `any` and `not`.
-import { RE2JS } from "re2js";
+import type { RE2JS } from "re2js";
 import { messageOf, quote } from "../values/errors.ts";
 import type { Json } from "../values/json.ts";
 import { MAX_PATTERN_LENGTH } from "./limits.ts";
 import { type OnPath, parsePath } from "./path.ts";
+import { linearPattern } from "./pattern.ts";
 import type { Predicate } from "./plan.ts";
 import { refusal, within } from "./refusal.ts";
 import { type Comparison, parse, SHALLOW } from "./schema.ts";
@@ -47,9 +48,9 @@ function compilePattern(pattern: Json | undefined, place: string): RE2JS {
     throw refusal(place, `matches needs a pattern: text of up to ${MAX_PATTERN_LENGTH} characters.`);
   if (/(?<!\\)\$\{/.test(pattern)) throw refusal(place, "a pattern cannot hold a template. Write it out.");
   try {
-    return RE2JS.compile(pattern);
+    return linearPattern(pattern);
   } catch (error) {
-    throw refusal(place, `${messageOf(error)}. Patterns are RE2's, with no lookaround or backreference.`);
+    throw refusal(place, messageOf(error));
   }
 }
 

@@ -1,8 +1,9 @@
 // One way to check a value against any Standard Schema or JSON Schema.
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
-import type { ValidateFunction } from "ajv";
+import type { CodeOptions, ValidateFunction } from "ajv";
 import { invalid } from "./check.ts";
 import { messageOf, quote, StepwellError } from "./errors.ts";
+import { type Json, toJson } from "./json.ts";
 
 export type JsonSchema = object;
 export type Schema = StandardSchemaV1 | JsonSchema;
@@ -63,12 +64,34 @@ function refusal(what: string, issues: readonly StandardSchemaV1.Issue[]): Stepw
 const compiled = new Map<string, Promise<ValidateFunction>>();
 const MAX_COMPILED = 1000;
 
-async function compile(text: string): Promise<ValidateFunction> {
-  const { $schema, ...schema } = JSON.parse(text);
+/** Compiles a schema's patterns in place of `RegExp`. */
+export type PatternEngine = NonNullable<CodeOptions["regExp"]>;
+
+function withSortedKeys(_: string, value: Json): Json {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** Ajv's own compares every pair of items. */
+const UNIQUE_ITEMS = {
+  keyword: "uniqueItems",
+  type: "array",
+  schemaType: "boolean",
+  errors: false,
+  error: { message: "must NOT have duplicate items" },
+  validate: (wanted: boolean, items: unknown[]) =>
+    !wanted ||
+    new Set(items.map((item) => JSON.stringify(toJson(item), withSortedKeys))).size === items.length,
+} as const;
+
+async function compile(text: string, regExp?: PatternEngine): Promise<ValidateFunction> {
+  // `$async` is no word of JSON Schema's, and would make Ajv answer with a promise.
+  const { $schema, $async: _, ...schema } = JSON.parse(text);
   // Tuples written as a list under `items`, as TypeBox does, belong to the drafts before 2020.
   const older = $schema ? !$schema.includes("2020-12") : text.includes('"items":[');
   const Ajv = older ? (await import("ajv/dist/2019.js")).Ajv2019 : (await import("ajv/dist/2020.js")).Ajv2020;
-  const ajv = new Ajv({ strict: false, logger: false, ownProperties: true });
+  const ajv = new Ajv({ strict: false, logger: false, ownProperties: true, code: { regExp } });
+  ajv.removeKeyword(UNIQUE_ITEMS.keyword).addKeyword(UNIQUE_ITEMS);
   (await import("ajv-formats")).default.default(ajv);
   try {
     return ajv.compile(schema);
@@ -80,20 +103,27 @@ async function compile(text: string): Promise<ValidateFunction> {
 }
 
 /** Rejects with `invalid_schema` when the schema itself is wrong. */
-export function compileJsonSchema(schema: JsonSchema): Promise<ValidateFunction> {
+export function compileJsonSchema(schema: JsonSchema, patterns?: PatternEngine): Promise<ValidateFunction> {
   const text = JSON.stringify(schema);
-  let validator = compiled.get(text);
+  const key = (patterns?.code ?? "") + text;
+  let validator = compiled.get(key);
   if (!validator) {
     if (compiled.size >= MAX_COMPILED) compiled.clear();
-    validator = compile(text);
-    compiled.set(text, validator);
+    validator = compile(text, patterns);
+    compiled.set(key, validator);
   }
   return validator;
 }
 
-async function validateJson(schema: JsonSchema, value: unknown, what: string): Promise<unknown> {
-  const validator = await compileJsonSchema(schema);
-  if (validator(value)) return value;
+/** Gives `value` if it fits. */
+export function enforce(validator: ValidateFunction, value: unknown, what: string): unknown {
+  try {
+    if (validator(value)) return value;
+  } catch (cause) {
+    if (!(cause instanceof RangeError)) throw cause;
+    const message = `${what} cannot be checked: its schema refers to itself without end. Correct its $ref.`;
+    throw new StepwellError("invalid_schema", message, { cause });
+  }
   const issues = (validator.errors ?? []).map(({ instancePath, message, params }) => ({
     path: instancePath.split("/").slice(1),
     message: [message, params.additionalProperty && quote(params.additionalProperty)]
@@ -106,7 +136,8 @@ async function validateJson(schema: JsonSchema, value: unknown, what: string): P
 /** Gives the schema's output, without a promise when the schema needs none. */
 export function validate(schema: Schema | undefined, value: unknown, what: string): unknown {
   if (!schema) return value;
-  if (!isStandard(schema)) return validateJson(schema, value, what);
+  if (!isStandard(schema))
+    return compileJsonSchema(schema).then((validator) => enforce(validator, value, what));
   const unwrap = (result: StandardSchemaV1.Result<unknown>) => {
     if (result.issues) throw refusal(what, result.issues);
     return result.value;
