@@ -4,7 +4,7 @@ import { Draft } from "../kernel/draft.ts";
 import type { JournalEvent } from "../kernel/events.ts";
 import { apply } from "../kernel/fold.ts";
 import { chunkEvents } from "../kernel/journal-text.ts";
-import { stale } from "../kernel/records.ts";
+import { SPACES, stale } from "../kernel/records.ts";
 import { mayWork, nextDueAt, RunState } from "../kernel/state.ts";
 import type { Write } from "../store/store.ts";
 import { hasCode, StepwellError } from "../values/errors.ts";
@@ -12,6 +12,7 @@ import type { Writer } from "./committer.ts";
 import type { Core } from "./core.ts";
 import { Fifo } from "./driving/fifo.ts";
 import { RunHost } from "./driving/host.ts";
+import { freeKeptSlots } from "./driving/winding-down.ts";
 import { type Entry, stillStands, withoutCallers, withoutGuarded } from "./entry.ts";
 import { RunWriter } from "./run-writer.ts";
 
@@ -42,7 +43,13 @@ export class Resident implements Writer {
   private draft?: Draft;
   private decided: Entry[] = [];
   private undecided?: Fifo<Entry>;
-  private inFlight?: { entries: Entry[]; events: JournalEvent[]; write: Write; changes: number };
+  private inFlight?: {
+    entries: Entry[];
+    events: JournalEvent[];
+    write: Write;
+    changes: number;
+    abortedOn?: string;
+  };
   private enqueued = false;
   private failures = 0;
   private counted = false;
@@ -192,9 +199,17 @@ export class Resident implements Writer {
     this.enqueued = false;
     if (!draft) return undefined;
     for (const entry of entries) if (!entry.error) entry.capture?.(this.state);
+    const { core, state } = this;
+    if (state.start?.gates && !core.closing && core.lingering.of(state.id)) draft.abortedOn ??= core.id;
     const write = this.writer.write(draft, token);
-    this.core.taskTypes.addTo(write.records);
-    this.inFlight = { entries, events: draft.events, write, changes: this.core.changes };
+    core.taskTypes.addTo(write.records);
+    this.inFlight = {
+      entries,
+      events: draft.events,
+      write,
+      changes: core.changes,
+      abortedOn: draft.abortedOn,
+    };
     this.draft = undefined;
     this.decided = [];
     if (this.undecided?.size) {
@@ -205,7 +220,7 @@ export class Resident implements Writer {
   }
 
   settle(outcome: boolean | Error): void {
-    const { entries, events, write, changes } = this.inFlight as NonNullable<Resident["inFlight"]>;
+    const { entries, events, write, changes, abortedOn } = this.inFlight as NonNullable<Resident["inFlight"]>;
     this.inFlight = undefined;
     if (outcome !== true) {
       this.rebase(entries, outcome || undefined);
@@ -215,6 +230,8 @@ export class Resident implements Writer {
     this.freshAt = changes;
     this.failures = 0;
     if (write.records.length > 0) this.core.chores.committed(write);
+    if (abortedOn === this.core.id && write.records.some(({ space }) => space === SPACES.slot))
+      this.freeKeptSlots();
     // Before any body starts, so that one cancelled in the same commit never does.
     this.showHost();
     for (const entry of entries) {
@@ -224,6 +241,10 @@ export class Resident implements Writer {
         this.dropHost("The run is no longer this node's.");
     }
     this.announce();
+  }
+
+  private freeKeptSlots(): void {
+    freeKeptSlots(this.core, this.state).catch(this.core.chores.trouble);
   }
 
   /** The engine's own commands can outlive their run: its start was refused, or it was removed. */
@@ -313,6 +334,7 @@ export class Resident implements Writer {
     if (this.state.seq === 0 || (acting && missed.some(({ kind }) => OWNERSHIP.has(kind)))) {
       this.dropHost("Another node has taken the run over.", true);
     }
+    if (acting && this.state.end && this.state.start.gates) this.freeKeptSlots();
     for (const event of missed) this.host?.add(event);
   }
 

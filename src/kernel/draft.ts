@@ -15,6 +15,9 @@ import type { RunState } from "./state.ts";
 /** Spans wait this long, so that many share a request. */
 const GATHER_SPANS_MS = 200;
 
+/** How long an aborted body that does not stop keeps its run's concurrency slots. */
+export const KEPT_SLOT_MS = 10_000;
+
 const idOf = ({ space, key }: RecordChange) => `${space}\n${key}`;
 
 /** The changes to one run that will share a commit. Commands decide by emitting into it. */
@@ -27,6 +30,8 @@ export class Draft {
   recordsLength = 0;
   /** The time of the command being decided. */
   now = 0;
+  /** The node on which a body that was cut off may still be running. */
+  abortedOn?: string;
   private readonly recordsBefore: readonly RecordChange[];
   private changes?: Map<string, RecordChange>;
 
@@ -109,6 +114,10 @@ export class Draft {
     for (const record of this.recordsBefore) {
       if (after.some(same(record))) continue;
       const isTicket = record.space === SPACES.ticket;
+      if (this.abortedOn && record.space === SPACES.slot) {
+        this.change({ ...record, dueAt: this.now + KEPT_SLOT_MS });
+        continue;
+      }
       // A reserved ticket that was spent has been put anew.
       if (!(isTicket && this.state.ratePassed)) this.replace(record, undefined);
       if (isTicket || record.space === SPACES.slot) this.followUp(SPACES.gate, gateOfKey(record.key));

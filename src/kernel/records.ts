@@ -30,6 +30,7 @@ export const SPACES = {
   topic: "topic",
   /** A run in line at a gate. */
   queue: "queue",
+  /** With a due time, it is only kept for a body that was aborted. */
   slot: "slot",
   /** One start counted against a rate limit, until it falls due. One that is only reserved never does. */
   ticket: "ticket",

@@ -78,6 +78,8 @@ describe.each(stores)("concurrency on $name", (store) => {
         pause: () => app.runs.pause(holder.id).then(() => held.open(false)),
         restart: () => app.restart(),
       }[ending]();
+      // The body ignores its signal, so it keeps the slot for as long as it may.
+      if (ending === "timeout" || ending === "cancel") await holder.ended().then(() => clock.skip(10_000));
       expect(await next.result()).toBe("next");
     },
   );

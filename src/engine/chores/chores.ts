@@ -6,6 +6,7 @@ import { hasCode, messageOf } from "../../values/errors.ts";
 import { SCRUB_SPACE, scrub } from "../api/erase.ts";
 import type { Core } from "../core.ts";
 import { answerMail, dispatch, MAIL_SPACE, REPLY_SPACE } from "../dispatch.ts";
+import { freeSlot } from "../driving/winding-down.ts";
 import { Unblocker } from "./blocked.ts";
 import { FollowUps } from "./follow-ups.ts";
 import { admitAtGate } from "./gates.ts";
@@ -106,7 +107,7 @@ export class Chores {
     lane([SPACES.timer], this.trees, ({ key }) => dispatch(core, runOfKey(key), "tick", undefined));
     lane([SPACES.message], this.trees, (record) => followUps.handle(record));
     lane([SPACES.topic, SPACES.gate], shared, (record) => followUps.handle(record));
-    lane([SPACES.lease, ...EXPIRING], shared, (record) => this.expire(record));
+    lane([SPACES.lease, SPACES.slot, ...EXPIRING], shared, (record) => this.expire(record));
     this.addLane({
       spaces: [SPACES.spend],
       prefixes: shared,
@@ -202,7 +203,9 @@ export class Chores {
     core.residents.poll().catch(this.trouble).then(rest);
   }
 
-  private expire({ space, key, value, version }: StoredRecord): Promise<unknown> {
+  private expire(record: StoredRecord): Promise<unknown> {
+    const { space, key, value, version } = record;
+    if (space === SPACES.slot) return freeSlot(this.core, record);
     const gone = { space, key, expect: version };
     if (space !== SPACES.lease) return this.core.committer.write([gone]);
     const { runId, op } = JSON.parse(value);

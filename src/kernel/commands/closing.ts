@@ -19,6 +19,7 @@ export function cancelOperation(draft: Draft, op: Operation, expired?: boolean):
   withdrawChunks(draft, op);
   const { step, child } = op;
   const uncertain = (step?.atMostOnce && step.begun) || undefined;
+  if (step?.status === "running" && !step.task) draft.abortedOn = draft.state.owner;
   draft.emit({
     kind: SETTLED_KINDS[op.type].cancelled,
     op: op.id,

@@ -1,5 +1,6 @@
 // Records, listing rows and snapshots say exactly what the journals say, and nothing is left over.
 import { isDeepStrictEqual as same } from "node:util";
+import { KEPT_SLOT_MS } from "../../../src/kernel/draft.ts";
 import { snapshotState } from "../../../src/kernel/journal-text.ts";
 import { operationRecord, runRecords } from "../../../src/kernel/records.ts";
 import { standingOf } from "../../../src/kernel/state.ts";
@@ -36,8 +37,11 @@ export function checkRecords(world: World): Checker {
           world.fail("records", `${idOf(expected[index])} is ${JSON.stringify(found)}.`, id);
       }
       const gone = (mirrored.get(id) ?? []).filter((old) => !expected.some((now) => idOf(now) === idOf(old)));
+      // A slot that is kept for an aborted body must fall due, and the end finds it if it stays.
+      const isKept = ({ space, dueAt }) =>
+        space === "slot" && dueAt && dueAt <= world.clock.now() + KEPT_SLOT_MS;
       for (const found of tables.get(gone))
-        if (found) world.fail("records", `${idOf(found)} has leaked.`, id);
+        if (found && !isKept(found)) world.fail("records", `${idOf(found)} has leaked.`, id);
       mirrored.set(id, expected);
       if (!same({ ...rowOf.get(id) }, { standing: standingOf(state), owner: state.owner ?? null }))
         world.fail("records", `Its listing row is ${JSON.stringify(rowOf.get(id))}.`, id);
