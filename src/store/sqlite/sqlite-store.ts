@@ -11,12 +11,14 @@ import { pack } from "./packing.ts";
 import type { Reply, Request } from "./worker.ts";
 
 const OPEN_PATIENCE_MS = 30_000;
+const AWAKE_MS = 0.5;
 
 export class SqliteStore extends Calls implements Store {
   readonly label: string;
   private readonly worker: Worker;
   private readonly waiting: { resolve(value: never): void; reject(error: Error): void }[] = [];
   private readonly listeners: (() => void)[] = [];
+  private last = { sentAt: 0, tookMs: 0 };
   private pulse?: Pulse;
   private ended?: StepwellError;
 
@@ -73,7 +75,20 @@ export class SqliteStore extends Calls implements Store {
   }
 
   override async commit(writes: Write[]): Promise<boolean[]> {
-    return this.call("commitPacked", pack(writes));
+    const sentAt = performance.now();
+    // Waking a sleeping thread takes as long as a sync on a fast disk. So while one run commits step after
+    // step on such a disk, and only then, both threads stay awake between its commits.
+    const brisk =
+      writes.length === 1 && sentAt - this.last.sentAt < 2 * AWAKE_MS && this.last.tookMs < AWAKE_MS;
+    const outcomes = this.call<boolean[]>("commitPacked", [pack(writes), brisk ? AWAKE_MS / 2 : 0]);
+    const stayAwake = () =>
+      this.waiting.length > 0 && performance.now() - sentAt < AWAKE_MS && setImmediate(stayAwake);
+    if (brisk) stayAwake();
+    try {
+      return await outcomes;
+    } finally {
+      this.last = { sentAt, tookMs: performance.now() - sentAt };
+    }
   }
 
   keepAlive(heartbeat: Heartbeat): Promise<void> {

@@ -1,5 +1,5 @@
 // The thread that owns the SQLite connection, so that a slow disk never stalls the host app.
-import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import type { Database } from "better-sqlite3";
 import { beatWhileAlive } from "../pulse.ts";
 import type { Heartbeat } from "../store.ts";
@@ -23,6 +23,8 @@ const path = workerData as string;
 const stops: (() => void)[] = [];
 let db: Database;
 let tables: Tables;
+/** How long to look for the next request before sleeping. */
+let awakeMs = 0;
 
 /** A missed beat or look is made up for by the next. */
 function attempt(work: () => void): void {
@@ -45,7 +47,10 @@ const own = {
     stops.push(() => clearInterval(timer));
   },
 
-  commitPacked: (packed: string) => tables.commit(unpack(packed)),
+  commitPacked([packed, thenAwakeMs]: [string, number]) {
+    awakeMs = thenAwakeMs;
+    return tables.commit(unpack(packed));
+  },
 
   keepAlive([heartbeat, pulse]: [Heartbeat, Int32Array]) {
     const { space, key, value, leaseMs } = heartbeat;
@@ -61,7 +66,7 @@ const own = {
   },
 };
 
-port.on("message", ([method, argument]: Request) => {
+function answer([method, argument]: Request): void {
   try {
     const value =
       method in own
@@ -72,4 +77,17 @@ port.on("message", ([method, argument]: Request) => {
     const { code, message } = explain(error, path);
     port.postMessage({ code, message } satisfies Reply);
   }
+}
+
+port.on("message", (request: Request) => {
+  answer(request);
+  const began = performance.now();
+  // The outer bound leaves room for the heartbeat's timer.
+  for (let since = began; performance.now() - since < awakeMs && since - began < WATCH_MS; ) {
+    const next = receiveMessageOnPort(port);
+    if (!next) continue;
+    answer(next.message);
+    since = performance.now();
+  }
+  awakeMs = 0;
 });
