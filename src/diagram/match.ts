@@ -115,6 +115,8 @@ function regionsOf(graph: WorkflowGraph): Map<GraphNode | undefined, Region> {
         order++;
         if (node.name.includes(HOLE)) region.patterns.push(place);
         else append(region.byName, node.name, place);
+        // An agent's questions and requests for permission are waits inside its turn.
+        if (node.type === "agent_turn") open(node).unknowns.push(place);
       } else if (node.type === "unknown" && node.open) {
         region.unknowns.push(place);
         // Whatever unreadable code nests in its own steps belongs to it too.

@@ -1,7 +1,9 @@
 import { join } from "node:path";
+import Database from "better-sqlite3";
 import { transform } from "esbuild";
 import { defineWorkflow } from "stepwell";
 import { allNodes, diagram, matchOperations } from "stepwell/diagram";
+import { answer, noAnswer, testWorkflow } from "stepwell/testing";
 import { expect, test } from "vitest";
 import { isOpened, typeOf } from "../../src/kernel/events.ts";
 import { journalOf, openEngine } from "../support/engine.ts";
@@ -11,16 +13,21 @@ import { generate, randomOf } from "./generate.ts";
 
 const WORKFLOWS = Number(process.env.DIAGRAM_WORKFLOWS ?? 30);
 
-/** Draws a module, runs it once for each input, and gives each run's operations with their nodes. */
-async function drawAndRun(source, inputs) {
+async function drawAndLoad(source) {
   const { workflows } = await diagram(join(folderOf({ "main.js": source }), "main.js"));
   const [graph] = workflows;
   const { code } = await transform(source, { format: "cjs" });
   const module = { exports: {} };
-  new Function("module", "require", code)(module, () => ({ defineWorkflow }));
-  const engine = await openEngine({ db: ":memory:", workflows: [module.exports.default] });
+  new Function("module", "require", code)(module, () => ({ defineWorkflow, Database }));
+  return { graph, workflow: module.exports.default };
+}
+
+/** Draws a module, runs it once for each input, and gives each run's operations with their nodes. */
+async function drawAndRun(source, inputs) {
+  const { graph, workflow } = await drawAndLoad(source);
+  const engine = await openEngine({ db: ":memory:", workflows: [workflow] });
   const traces = inputs.map(async (input) => {
-    const { runId } = await engine.runs.start({ workflow: module.exports.default, input });
+    const { runId } = await engine.runs.start({ workflow, input });
     await engine.runs.wait(runId).catch((error) => expect(error.name).toBe("RunFailedError"));
     const operations = new Map();
     for (const event of await journalOf(engine, runId)) {
@@ -95,4 +102,41 @@ test("races, waits and rollbacks of a real run find their nodes", async () => {
     "step_wait_for_event:reply",
     "step_do:book",
   ]);
+});
+
+test("transactions, tasks, children, approvals and an agent's turns and questions find their nodes", async () => {
+  const body = `await wf.transaction("debit", db, () => 1);
+    await wf.transaction("credit", db, { timeout: "5s" }, () => 1, { rollback: () => 2 });
+    await wf.task("resize", { type: "image" });
+    await wf.child("invoice", "billing");
+    await wf.approval("sign-off", { timeout: "1d" });
+    const agent = await wf.agents.open({ key: "critic", runtime: "any" });
+    await agent.run({ prompt: "Read it." });
+    await agent.run({ prompt: "Judge it.", label: "verdict" });`;
+  const { graph, workflow } = await drawAndLoad(
+    native(body, 'import { Database } from "sql"; const db = new Database(":memory:");'),
+  );
+  const { journal } = await testWorkflow(workflow, {
+    steps: { resize: 1 },
+    children: { billing: 1 },
+    agents: {
+      critic: [answer("read"), answer(({ kind }) => (kind === "reply" ? "fine" : noAnswer.asks("Why?")))],
+    },
+    events: [{ event: "answer:critic", payload: "because" }],
+  });
+  const operations = journal
+    .filter(isOpened)
+    .map((event) => ({ ...event, id: event.op, kind: typeOf(event) }));
+  const nodes = matchOperations(graph, operations);
+  expect([...new Set(operations.map(({ id, name }) => `${name} on ${nodes.get(id)}`))]).toEqual([
+    "debit on step_do:debit",
+    "credit on step_do:credit",
+    "resize on task:resize",
+    "invoice on child:invoice",
+    "sign-off on approval:sign-off",
+    "critic on agent_turn:critic",
+    "verdict on agent_turn:verdict",
+    "question 1 on agent_turn:verdict",
+  ]);
+  expect(graph.nodes[1]).toMatchObject({ config: { timeout: "5s" }, rollback: { nodes: [] } });
 });

@@ -28,7 +28,7 @@ import {
 } from "./values.ts";
 
 export function isOperationName(name: string): boolean {
-  return /^(do|sleep|sleepUntil|waitForEvent|approval|child|task)$/.test(name);
+  return /^(do|transaction|sleep|sleepUntil|waitForEvent|approval|child|task)$/.test(name);
 }
 
 export function callHandle(handle: Handle, args: Value[], at: Node, cx: Context, awaited: boolean): Value {
@@ -78,6 +78,8 @@ function describe(handle: Handle, args: Value[], at: Node, cx: Context): Operati
   switch (handle.path) {
     case "do":
       return { type: "step_do", ...base(first), ...readStep(handle, args.slice(1), at, cx) };
+    case "transaction":
+      return { type: "step_do", ...base(first), ...readStep(handle, args.slice(2), at, cx) };
     case "sleep":
       return { type: "step_sleep", ...base(first), duration: setting(second) };
     case "sleepUntil": {
