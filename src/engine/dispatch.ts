@@ -16,6 +16,10 @@ const MAIL_PATIENCE_MS = 500;
 /** A sender that is cut off for longer than this cannot tell that its command was applied. */
 const REPLY_KEPT_MS = 3_600_000;
 
+/** A lost race is tried again at once this often. */
+const PROMPT_TRIES = 4;
+const MAX_STALE_PAUSE_MS = 200;
+
 export interface DispatchOptions extends Pick<Entry, "project" | "records" | "capture"> {
   /** The run does not exist yet, so there is nothing to read first. */
   isNew?: boolean;
@@ -61,13 +65,16 @@ export function dispatch<C extends OpenCommand>(
 }
 
 /** Runs `attempt`, which loads facts and commits on them, until none has changed under it. */
-export async function untilFresh<T>(attempt: () => Promise<T>): Promise<T> {
-  for (;;) {
+export async function untilFresh<T>(core: Core, attempt: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
     try {
       return await attempt();
     } catch (error) {
       if (!hasCode(error, "stale")) throw error;
     }
+    // A record that a user's open transaction is making stays stale for as long as they like.
+    if (tries > PROMPT_TRIES)
+      await sleep(core.clock, Math.min(2 ** (tries - PROMPT_TRIES), MAX_STALE_PAUSE_MS));
   }
 }
 

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { defineWorkflow } from "stepwell";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createDatabase, query } from "../../scripts/postgres.js";
-import { openEngine, runToEnd } from "../support/engine.ts";
+import { openEngine, runToEnd, until } from "../support/engine.ts";
 import { poolOn, schemaOf } from "../support/postgres.ts";
 import { hasPostgres, postgres, postgresUrl, sqlite } from "../support/stores.ts";
 
@@ -63,6 +63,20 @@ describe.runIf(hasPostgres)("a start inside the caller's transaction", () => {
     await transaction.query("commit");
     expect((await rival).runId).toBe(runId);
     expect(await runs.wait(runId)).toBe(2);
+  });
+
+  test("is waited for, with pauses, by a start that has its key", async () => {
+    const { pool, runs, engine } = await setUp();
+    const transaction = await begin(pool);
+    const options = { workflow: plain, input: 1, idempotencyKey: "k" };
+    const { runId } = await runs.start({ ...options, transaction });
+    const commit = vi.spyOn(engine.core.store, "commit");
+    const began = Date.now();
+    const rival = runs.start(options);
+    await until(() => commit.mock.calls.length >= 14);
+    expect(Date.now() - began).toBeGreaterThan(500);
+    await transaction.query("commit");
+    expect((await rival).runId).toBe(runId);
   });
 
   test("works on the last connection of a pool that the engine shares, with no workflow code", async () => {

@@ -176,7 +176,7 @@ export function approvalsApi(core: Core, project: string, from: Sender): Approva
       checkChoice(decision, "decision", ["approved", "rejected"]);
       if (note !== undefined && (typeof note !== "string" || note.length > MAX_NOTE_BYTES))
         throw invalid(`note is ${quote(note)}. Give text of up to 64 KiB.`);
-      return untilFresh(() => decide(core, project, person, approvalId, answer));
+      return untilFresh(core, () => decide(core, project, person, approvalId, answer));
     },
   };
 }

@@ -98,7 +98,7 @@ export async function retryRun(
   const rewind = await planRetry(core, state, options.from);
   core.takeOn(rootOf(state));
   const args = { seq: state.seq, rewind, deadline: deadlineOf(core, options) };
-  await untilFresh(() =>
+  await untilFresh(core, () =>
     core.places.take(state.start, state.id, (places, records) =>
       dispatch(core, state.id, "retry", { ...args, places }, { records }),
     ),
@@ -144,7 +144,7 @@ export async function forkRun(
   const runId = core.ids.run();
   core.takeOn(runId);
   const args = { kept, cursor: rewind.cursor, seed: core.ids.seed() };
-  await untilFresh(() =>
+  await untilFresh(core, () =>
     core.places.take(start, runId, (places, records) =>
       dispatch(core, runId, "fork", { ...args, start: { ...start, places } }, { isNew: true, records }),
     ),

@@ -37,7 +37,7 @@ function once<Outcome>(
   send: (receipt: RecordChange) => Promise<Outcome>,
 ): Promise<Outcome | "duplicate"> {
   const receipt = receiptOf(core, digest(...scope, checkName(eventId, "eventId")), EVENT_ID_KEPT_MS);
-  return untilFresh(async () => ((await core.reader.record(receipt)) ? "duplicate" : send(receipt)));
+  return untilFresh(core, async () => ((await core.reader.record(receipt)) ? "duplicate" : send(receipt)));
 }
 
 export async function signalRun(
@@ -77,5 +77,5 @@ export async function publishEvent(core: Core, project: string, from: Sender, op
     options.subject === undefined ? undefined : digest(project, checkName(options.subject, "subject"));
   const send = (receipt: RecordChange) => publishTo(core, topic, { signal, subject }, receipt);
   if (options.eventId !== undefined) return { outcome: await once(core, [project], options.eventId, send) };
-  return { outcome: await untilFresh(() => send(receiptOf(core, core.ids.hex(24), RECEIPT_KEPT_MS))) };
+  return { outcome: await untilFresh(core, () => send(receiptOf(core, core.ids.hex(24), RECEIPT_KEPT_MS))) };
 }

@@ -189,7 +189,7 @@ async function createOnce(core: Core, start: Start): Promise<Started> {
 }
 
 export function commitStart(core: Core, start: Start): Promise<Started> {
-  const attempt = () => untilFresh(() => createOnce(core, start));
+  const attempt = () => untilFresh(core, () => createOnce(core, start));
   if (start.key === undefined && !start.debounce) return start.quotas ? attempt() : create(core, start);
   return core.queues.run(start.debounce?.id ?? `key ${start.key}`, attempt);
 }

@@ -70,7 +70,7 @@ export async function matchTopic(
   { space, key, version }: StoredRecord,
   superseded: () => boolean,
 ): Promise<void> {
-  await core.queues.run(key, () => untilFresh(() => deliverParked(core, key)));
+  await core.queues.run(key, () => untilFresh(core, () => deliverParked(core, key)));
   if (!superseded()) await core.committer.write([{ space, key, expect: version }]);
 }
 
