@@ -102,7 +102,7 @@ export class StepOperation extends PlainOperation implements StepPlan {
       const unanswered = value instanceof Unanswered || undefined;
       const output = encode(
         unanswered ? (value as Unanswered).value : value,
-        `The result of step ${quote(this.name)}`,
+        `The result of step "${this.name}"`,
         execution.code.errors,
       );
       result = { output, unanswered, sensitive: this.sensitive };

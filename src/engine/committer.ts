@@ -144,12 +144,12 @@ export class Committer {
     let taken = 0;
     while (taken < this.waiting.length && batch.length < limit && length < MAX_BATCH_LENGTH) {
       const writer = this.waiting[taken++] as Writer;
-      const write = writer.takeWrite(this.tokenPrefix + (this.tokens++).toString(36));
+      const write = writer.takeWrite(this.tokenPrefix + this.tokens++);
       if (write) offer({ writer, write });
     }
     this.waiting = this.waiting.slice(taken);
     for (const writer of batch.length > 0 ? this.riders.splice(0) : []) {
-      const write = writer.takeWrite(this.tokenPrefix + (this.tokens++).toString(36));
+      const write = writer.takeWrite(this.tokenPrefix + this.tokens++);
       if (write) batch.push({ writer, write });
     }
     return batch;

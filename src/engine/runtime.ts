@@ -73,12 +73,12 @@ export class Ids {
   /** Ids sort in the order made, which keeps new rows together on disk and lines at gates fair. */
   run(): string {
     const now = this.clock.now();
-    if (now > this.time || ++this.count >= 36 ** 3) {
+    if (now > this.time || ++this.count >= 16 ** 3) {
       this.time = Math.max(now, this.time + 1);
-      this.prefix = `run_${this.time.toString(36).padStart(9, "0")}`;
+      this.prefix = `run_${this.time.toString(16).padStart(11, "0")}`;
       this.count = 0;
     }
-    return `${this.prefix}${this.count.toString(36).padStart(3, "0")}${this.hex(12)}`;
+    return `${this.prefix}${this.count.toString(16).padStart(3, "0")}${this.hex(12)}`;
   }
 
   seed(): string {

@@ -62,15 +62,12 @@ export function spanIdOf(runId: string, seq: number): string {
 
 /** A trace that begins with a run spells out that run's id, so finding the run takes no index. */
 export function traceIdOf(runId: string): string {
-  const hex = (digits: string, length: number) =>
-    Number.parseInt(digits, 36).toString(16).padStart(length, "0");
-  return hex(runId.slice(4, 13), 12) + hex(runId.slice(13, 16), 4) + runId.slice(16, 20) + runId.slice(16);
+  // Samplers read the end of a trace id, and some fold it onto the rest, so the filler is random too.
+  return runId.slice(4) + runId.slice(-11, -5);
 }
 
 export function runIdOfTrace(traceId: string): string {
-  const base36 = (digits: string, length: number) =>
-    Number.parseInt(digits, 16).toString(36).padStart(length, "0");
-  return `run_${base36(traceId.slice(0, 12), 9)}${base36(traceId.slice(12, 16), 3)}${traceId.slice(20)}`;
+  return `run_${traceId.slice(0, -6)}`;
 }
 
 /** The W3C header that puts other work under an open operation's span. */

@@ -61,7 +61,7 @@ export async function whenEnded<Result>(
 ): Promise<Result> {
   const found = runIdOf(core, project, id);
   const runId = typeof found === "string" ? found : await found;
-  return new Promise((resolve, reject) => {
+  return await new Promise((resolve, reject) => {
     const fail = (error: unknown) => {
       stop();
       reject(error);
@@ -91,7 +91,7 @@ export async function waitForRun(
   options?: Following,
 ): Promise<unknown> {
   if (options !== undefined) checkKeys(options, "The wait's options", ["signal"]);
-  return whenEnded(core, project, id, options?.signal, outputOf);
+  return await whenEnded(core, project, id, options?.signal, outputOf);
 }
 
 /** Yields how far the journal is on disk, now and whenever the run or `space` may have changed, until the run ends. */

@@ -79,7 +79,7 @@ export async function planStart(
   core.checkOpen();
   checkKeys(options, "The start", OPTIONS);
   const found = startable(core, project, options);
-  return planStartOf(core, project, found instanceof Promise ? await found : found, options, extras);
+  return await planStartOf(core, project, found instanceof Promise ? await found : found, options, extras);
 }
 
 /** As `planStart`, for a caller that has found the workflow itself. */

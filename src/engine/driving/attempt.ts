@@ -5,6 +5,7 @@ import { toFailure, toThrown } from "../../values/failure.ts";
 import type { Usage } from "../../values/run.ts";
 import type { Core } from "../core.ts";
 import { priced } from "../prices.ts";
+import type { Player } from "./turns.ts";
 
 export interface StepPlan {
   step: StepOpening;
@@ -28,12 +29,13 @@ export interface AttemptOwner {
 }
 
 /** One attempt of a step on this node: its permit, clock and abort signal. */
-export class Attempt {
+export class Attempt implements Player {
   readonly plan: StepPlan;
   /** From 1. Zero until the attempt is on disk. */
   number = 0;
   /** It has finished, timed out or been aborted. Whatever its body does now is ignored. */
   over = false;
+  queued = false;
   /** For adapters with rules of their own on errors: has the last word on a failure or a timeout. It never throws. */
   revise?: (setback: Setback) => Setback | Promise<Setback>;
   private readonly owner: AttemptOwner;
@@ -63,12 +65,18 @@ export class Attempt {
 
   run(number: number): void {
     this.number = number;
-    this.startClock();
+    this.resumedAt = this.owner.core.clock.now();
+    this.owner.core.turns.add(this);
     try {
       this.plan.body(this);
     } catch (error) {
       this.finish({ error: toFailure(error) });
     }
+  }
+
+  /** The timer is set only now, since a body that is already done needs none. */
+  turn(): void {
+    if (!this.over && !this.stopClock && !(this.suspended && this.clockPauses)) this.startClock();
   }
 
   /** It counts even after the attempt is over, since the tokens were spent all the same. */
@@ -104,7 +112,7 @@ export class Attempt {
   /** While the body awaits operations nested in it, it holds no permit and its timeout does not run. */
   suspend(): void {
     if (this.over || this.suspended) return;
-    if (this.plan.timeout && "ms" in this.plan.timeout) {
+    if (this.clockPauses) {
       this.stopClock?.();
       this.stopClock = undefined;
       this.usedMs += this.owner.core.clock.now() - this.resumedAt;
@@ -117,6 +125,7 @@ export class Attempt {
     this.suspended = false;
     this.owner.busy++;
     this.owner.core.permits.takeBack();
+    if (this.clockPauses) this.resumedAt = this.owner.core.clock.now();
     if (!this.stopClock) this.startClock();
   }
 
@@ -130,13 +139,17 @@ export class Attempt {
     for (const abandon of this.waiting ?? []) abandon();
   }
 
+  /** A fixed time to end by does not. */
+  private get clockPauses(): boolean {
+    return this.plan.timeout !== undefined && "ms" in this.plan.timeout;
+  }
+
   private startClock(): void {
     const { timeout, step } = this.plan;
     if (!timeout) return;
     const { clock } = this.owner.core;
-    this.resumedAt = clock.now();
     const totalMs = "ms" in timeout ? timeout.ms : timeout.at - this.resumedAt;
-    this.stopClock = clock.after(totalMs - this.usedMs, () => {
+    this.stopClock = clock.after(this.resumedAt + totalMs - this.usedMs - clock.now(), () => {
       const error = timeoutFailure(step.name, totalMs);
       // A fixed time that has passed would end every retry too.
       this.abort(toThrown(error), { error, timedOut: true, final: "at" in timeout });

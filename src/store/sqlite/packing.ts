@@ -40,14 +40,14 @@ export function pack(writes: Write[]): string {
       else if (expect !== undefined) fields.push(TAG.expect, expect);
     }
   }
-  // A separator inside a field would shift every later one into another run's write.
-  if (fields.some((field) => typeof field === "string" && field.includes(SEPARATOR)))
-    throw invalid("Stored text may not hold a NUL character.");
+  fields.push(fields.length);
   return fields.join(SEPARATOR);
 }
 
 export function unpack(packed: string): Write[] {
-  const fields = packed === "" ? [] : packed.split(SEPARATOR);
+  const fields = packed.split(SEPARATOR);
+  // A separator inside a field would shift every later one into another run's write.
+  if (Number(fields.pop()) !== fields.length) throw invalid("Stored text may not hold a NUL character.");
   const writes: Write[] = [];
   let at = 0;
   const next = () => fields[at++] as string;
