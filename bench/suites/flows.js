@@ -29,7 +29,7 @@ export default async function (bench) {
         return sum(stepsMs.slice(-block)) / sum(stepsMs.slice(10, 10 + block));
       };
       rows.push({
-        name: `The last ${block} of ${steps} steps over the first, ${sleeps ? "with" : "without"} sleeps`,
+        name: `CPU time of the last ${block} of ${steps} steps over the first, ${sleeps ? "with" : "without"} sleeps`,
         ...{ contender, unit: "times", samples: await repeat(bench.plan.rounds, lastOverFirst), atMost: 1.2 },
       });
     }
@@ -47,7 +47,7 @@ export async function serve() {
     request.on("end", () => {
       const { n, input, state } = JSON.parse(body);
       const counted = { n: (state?.n ?? input.id) + 1 };
-      const next = { next: "add", state: counted, sleep: input.sleep };
+      const next = { next: "add", state: counted, sleep: input.sleep ?? undefined };
       response.end(JSON.stringify(n + 1 < input.steps ? next : { done: true, output: counted }));
     });
   });
@@ -80,9 +80,10 @@ export async function workloadA({ db, url, ...plan }) {
   return { rates: rates.map((rate) => rate * STEPS), cpuUs: (user + system) / (runs * STEPS) };
 }
 
-/** The milliseconds from each step to the next. The clock jumps over each sleep once it is on disk. */
+/** The engine's CPU milliseconds for each step. The clock jumps over each sleep once it is on disk. */
 export async function longRun({ db, url, steps, sleeps }) {
   const { systemClock } = await import("../../dist/engine/runtime.js");
+  const { dispatch } = await import("../../dist/engine/dispatch.js");
   const { subscribe } = await import("node:diagnostics_channel");
   let skippedMs = 0;
   const clock = { ...systemClock, now: () => Date.now() + skippedMs };
@@ -90,11 +91,15 @@ export async function longRun({ db, url, steps, sleeps }) {
   const { chores } = engine.core;
   const committed = chores.committed.bind(chores);
   chores.committed = (write) => {
-    if (write.records.some(({ space, dueAt }) => space === "timer" && dueAt)) skippedMs += SLEEP_MS;
-    committed(write);
+    if (!write.records.some(({ space, dueAt }) => space === "timer" && dueAt)) return committed(write);
+    skippedMs += SLEEP_MS;
+    queueMicrotask(() => dispatch(engine.core, write.run.runId, "tick"));
   };
   const times = [];
-  subscribe("undici:request:create", () => times.push(performance.now()));
+  subscribe("undici:request:create", () => {
+    const { user, system } = process.cpuUsage();
+    times.push((user + system) / 1000);
+  });
   const sleep = sleeps ? `${SLEEP_MS / 1000}s` : undefined;
   // Without a warm-up the early steps would be slow, and flatter the late ones.
   await run({ id: 0, steps: Math.min(steps, 3000), sleep });
