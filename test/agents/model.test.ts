@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { openEngine, runToEnd, until } from "../support/engine.ts";
 import { tempDir } from "../support/stores.ts";
-import { COUNT, turnsBy } from "./support.ts";
+import { COUNT, turnsBy, workflowOf } from "./support.ts";
 
 const finish = {
   type: "finish",
@@ -37,6 +37,14 @@ function mockModel(...replies) {
 async function engineFor(runtime, db = join(tempDir(), "db")) {
   const workflow = turnsBy({ runtime }, { schema: COUNT });
   return { workflow, db, engine: await openEngine({ db, workflows: [workflow] }) };
+}
+
+/** What a reader is left with, once it has dropped what was withdrawn. */
+async function shownBy(entries) {
+  let shown = [];
+  for await (const entry of entries)
+    shown = entry.reset ? shown.filter(({ op }) => op !== entry.op) : [...shown, entry];
+  return shown.map(({ chunk }) => chunk);
 }
 
 test("a turn that moves to another engine repeats no finished model call or tool call", async () => {
@@ -71,10 +79,8 @@ test("a reply that breaks off is withdrawn, its tool call is never made, and bot
   );
   const { runId } = await engine.runs.start({ workflow });
   expect(await engine.runs.wait(runId)).toMatchObject([{ answered: true, usage: { inputTokens: 20 } }]);
-  let shown = [];
-  for await (const entry of engine.runs.stream(runId))
-    shown = entry.reset ? shown.filter(({ op }) => op !== entry.op) : [...shown, entry];
-  expect(shown.flatMap(({ chunk }) => (chunk.type === "text" ? chunk.text : []))).toEqual(["Whole"]);
+  const shown = await shownBy(engine.runs.stream(runId));
+  expect(shown.flatMap((chunk) => (chunk.type === "text" ? chunk.text : []))).toEqual(["Whole"]);
   expect(made).toBe(0);
 });
 
@@ -94,4 +100,21 @@ test("a refused key fails the turn at once, and says what to do", async () => {
   expect(await runToEnd(engine, workflow)).toMatchObject([
     { kind: "failed", retryable: false, login: expect.stringContaining("API key") },
   ]);
+});
+
+test("a retry asks a model that gave no answer again, and repeats no tool call", async () => {
+  let made = 0;
+  const look = tool({ inputSchema: z.object({}), execute: () => `seen ${++made}` });
+  const mock = mockModel(calls("look", {}), says("Hm."), [], submits(3));
+  const workflow = workflowOf(async (wf) => {
+    const agent = await wf.agents.open({ key: "a", runtime: model(mock, { tools: { look } }) });
+    const { outcome } = await agent.run({ prompt: "Count.", schema: COUNT });
+    return outcome.answered ? outcome.value : wf.stop(outcome.kind);
+  });
+  const engine = await openEngine({ db: join(tempDir(), "db"), workflows: [workflow] });
+  const { runId } = await engine.runs.start({ workflow });
+  await expect(engine.runs.wait(runId)).rejects.toThrow(/unanswered/);
+  await engine.runs.retry(runId);
+  expect([await engine.runs.wait(runId), made]).toEqual([{ count: 3 }, 1]);
+  expect(JSON.stringify(mock.doStreamCalls[3].prompt)).toMatch(/Count.*seen 1.*Hm/);
 });

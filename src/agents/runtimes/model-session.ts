@@ -73,21 +73,26 @@ export class ModelSession implements Session {
     );
     if (!goesOn) this.add(turn, { role: "user", content: text });
     while (!turn.done && this.messages.at(-1)?.role !== "assistant") {
+      let asked = false;
       const message = await turn
-        .step("model", this.messages.length, this.options.modelStep ?? {}, (step) =>
-          this.generate(step, turn),
-        )
+        .step("model", this.messages.length, this.options.modelStep ?? {}, (step) => {
+          asked = true;
+          return this.generate(step, turn);
+        })
         .catch((error) => {
           const reason = `The model failed: ${messageOf(error)}`;
           if (!(error instanceof NonRetryableError)) throw new Error(reason);
           throw new AgentFailure(reason, "login" in error && error.login ? NO_KEY : undefined);
         });
       // Providers refuse a history that holds an empty reply.
-      if (!message) break;
-      this.add(turn, message);
+      if (message) this.add(turn, message);
       for (const part of partsOf(message))
         if (part.type === "text") turn.say({ type: "text", text: part.text }, true);
       await this.answerCalls(turn, (call, index) => this.use(call, index, turn));
+      if (message && this.messages.at(-1) !== message) continue;
+      if (asked) break;
+      // It stopped in a recorded reply. A retry of the run would find that reply each time, and never ask.
+      this.add(turn, { role: "user", content: text });
     }
     return undefined;
   }
