@@ -1,7 +1,7 @@
 // One run's function in memory: matches what the code asks for with what the journal holds.
 import { RunAgents } from "../agents/agents.ts";
 import type { Execution, Host, Mismatch } from "../engine/workflow.ts";
-import type { Note } from "../kernel/commands/opening.ts";
+import type { KeySeries, Note } from "../kernel/commands/opening.ts";
 import {
   isCancelled,
   isOpened,
@@ -43,6 +43,8 @@ export class CodeExecution implements Execution, Observer {
   readonly ledger = new Ledger();
   /** Steps with a rollback handler. */
   readonly undoable: StepOperation[] = [];
+  /** As it was when this execution began: an aborted body may ask for its key after the run has moved on. */
+  readonly keySeries: KeySeries;
   races?: Races;
   /** What `wf.now` gives. */
   clock = 0;
@@ -71,6 +73,7 @@ export class CodeExecution implements Execution, Observer {
   constructor(host: Host, code: Code) {
     this.host = host;
     this.code = code;
+    this.keySeries = { segment: host.state.segment, keyGeneration: host.state.keyGeneration };
   }
 
   get replaying(): boolean {

@@ -37,7 +37,7 @@ export class AttemptContext implements StepContext {
   }
 
   get idempotencyKey(): string {
-    return idempotencyKey(this.#execution.host.state, this.#op);
+    return idempotencyKey(this.#execution.host.state, this.#op, this.#execution.keySeries);
   }
 
   get log() {

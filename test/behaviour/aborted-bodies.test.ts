@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { latch, skippingClock } from "../support/engine.ts";
-import { stores } from "../support/stores.ts";
-import { deploy, flow, gauge, NO_RETRY, wait } from "./app.ts";
+import { sqlite, stores } from "../support/stores.ts";
+import { deploy, flow, gauge, NO_RETRY, outputOf, wait } from "./app.ts";
 
 describe.each(stores)("a body that runs on after its abort, on $name", (store) => {
   it.each([
@@ -46,4 +46,17 @@ describe.each(stores)("a body that runs on after its abort, on $name", (store) =
     await next.result();
     expect(bodies.peak).toBe(1);
   });
+});
+
+it("gives an aborted body its own idempotency key after the run has continued as new", async () => {
+  const contexts = [];
+  const code = async (wf, again) => {
+    const body = (context) =>
+      contexts.push(context) === 1 &&
+      new Promise((resolve) => context.signal.addEventListener("abort", resolve));
+    await wf.do("a", { ...NO_RETRY, timeout: again ? false : 1 }, body).catch(() => {});
+    return again || wf.continueAsNew(true);
+  };
+  await outputOf(sqlite, code);
+  expect(contexts[0].idempotencyKey).not.toBe(contexts[1].idempotencyKey);
 });

@@ -14,9 +14,15 @@ import { withinCaps } from "./caps.ts";
 import { cancelOperation, complete, fail } from "./closing.ts";
 import { serveWaits } from "./signals.ts";
 
+export type KeySeries = Pick<RunState, "segment" | "keyGeneration">;
+
 /** The same for every attempt of an operation, and for no other operation. */
-export function idempotencyKey(state: RunState, op: string): string {
-  return digest(state.start.keyBase ?? state.id, state.segment, state.keyGeneration, op);
+export function idempotencyKey(
+  state: RunState,
+  op: string,
+  { segment, keyGeneration }: KeySeries = state,
+): string {
+  return digest(state.start.keyBase ?? state.id, segment, keyGeneration, op);
 }
 
 /** False when the operation is open already, or its scope has closed. */
