@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { latch, skippingClock, until } from "../support/engine.ts";
-import { stores } from "../support/stores.ts";
+import { sqlite, stores } from "../support/stores.ts";
 import { deploy, flow, wait } from "./app.ts";
 
 describe.each(stores)("several limits on one workflow, on $name", (store) => {
@@ -70,4 +70,12 @@ describe.each(stores)("a rate limit beside a concurrency limit, on $name", (stor
     const passedAt = async (run) => +(await run.journal("run.admitted")).at(-1).at;
     expect((await passedAt(second)) - (await passedAt(first))).toBeGreaterThanOrEqual(HOUR_MS);
   });
+});
+
+it("refuses a delay on a debounced workflow, which would not keep it", async () => {
+  const app = await deploy(
+    sqlite,
+    flow(() => {}, { debounce: { period: "1s" } }),
+  );
+  await expect(app.start(undefined, { delay: "1d" })).rejects.toThrow(/debounced.*delay/);
 });

@@ -122,6 +122,8 @@ export async function planStartOf(
   if (subject !== undefined) start.subject = checkName(subject, "subject");
   if (priority !== undefined)
     start.priority = checkInteger(priority, "priority", -MAX_PRIORITY, MAX_PRIORITY);
+  if (terms.debounce && options.delay !== undefined)
+    throw invalid(`${name} is debounced, which decides when its runs begin. Leave out delay.`);
   const notBefore = terms.debounce ? now + terms.debounce.delayMs : dueAt(toDue(options.delay, "delay"), now);
   if (notBefore !== undefined && (notBefore > now || terms.debounce)) start.notBefore = notBefore;
   start.deadline = dueAt(toDue(options.timeout, "timeout"), start.notBefore ?? now);
