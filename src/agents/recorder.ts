@@ -1,5 +1,5 @@
-// Writes a turn's transcript twice: piece by piece to the run's stream, and joined up to the journal. A stream
-// is withdrawn when its attempt is lost or cancelled, so the journal's copy is the one that lasts.
+// Writes a turn's transcript twice: piece by piece to the run's stream, and joined up to the journal, where a
+// later attempt, a retry and a fork find it.
 import type { AttemptContext } from "../code/step-context.ts";
 import { NOTES } from "./conversation.ts";
 import type { TranscriptEntry } from "./types.ts";

@@ -102,7 +102,6 @@ export class Supervisor implements Turn {
     deskOf(this.core).onRealWork?.(compiling);
     const schemaText = await compiling;
     const cancel = () => this.end(CANCELLED);
-    for (const entry of this.past) void this.context.stream(entry);
     const accepted = this.past.find((entry) => entry.type === "answer");
     if (accepted) this.answer = await checkAnswer(accepted.value, schema);
     const ending = await new Promise<NoAnswer | undefined>((resolve) => {

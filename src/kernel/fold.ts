@@ -73,6 +73,7 @@ function open(state: RunState, event: Stamped<Opened>): void {
       lease,
       reserveUsd,
     };
+    if (event.agent !== undefined) step.turn = true;
     change.step = op.step
       ? { ...op.step, ...step, failures: op.step.failures, atMostOnce: op.step.atMostOnce }
       : step;
@@ -115,7 +116,7 @@ function changeOperation(state: RunState, event: JournalEvent, op: Operation): v
         since: event.at,
         lease: undefined,
         begun: false,
-        streaming: false,
+        streaming: step.turn === true && step.streaming,
         costUsd: undefined,
         spentAt: undefined,
         ...more,

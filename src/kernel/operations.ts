@@ -31,6 +31,8 @@ export interface Step {
   atMostOnce?: boolean;
   /** The current attempt's body may have run. */
   begun?: boolean;
+  /** It is an agent's turn, whose next attempt goes on from the last. */
+  turn?: boolean;
   /** The current attempt has sent chunks. */
   streaming?: boolean;
   /** Set aside from the cost cap while the attempt runs. */

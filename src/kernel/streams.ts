@@ -37,7 +37,7 @@ export function sendChunk(draft: Draft, op: Operation, order: number, chunk: Pay
   put(draft, op, order, chunk);
 }
 
-/** The attempt gave no result, so what it streamed is no part of one. */
+/** The attempt gave no result, so what it streamed is no part of one. What an agent said stays said. */
 export function withdrawChunks(draft: Draft, op: Operation): void {
-  if (op.step?.streaming) reset(draft, op);
+  if (op.step?.streaming && !op.step.turn) reset(draft, op);
 }

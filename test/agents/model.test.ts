@@ -118,3 +118,46 @@ test("a retry asks a model that gave no answer again, and repeats no tool call",
   expect([await engine.runs.wait(runId), made]).toEqual([{ count: 3 }, 1]);
   expect(JSON.stringify(mock.doStreamCalls[3].prompt)).toMatch(/Count.*seen 1.*Hm/);
 });
+
+test("a reader sees each reply once and in order after its turn moves to another engine", async () => {
+  const hang = ({ abortSignal }) => new Promise((_, reject) => abortSignal.addEventListener("abort", reject));
+  const mock = mockModel(says("One."), hang, [...says("Two."), ...submits(2)]);
+  const { engine, workflow, db } = await engineFor(model(mock));
+  const { runId } = await engine.runs.start({ workflow });
+  await until(() => mock.doStreamCalls.length === 2);
+  await engine.close({ grace: 0 });
+  const second = (await engineFor(model(mock), db)).engine;
+  expect((await shownBy(second.runs.stream(runId))).map(({ kind, text }) => kind ?? text)).toEqual([
+    ...["first", "One.", "nudge", "resume", "Two."],
+    undefined,
+  ]);
+});
+
+test("a live reader that saw half a reply and half a tool call ends with only the good reply", async () => {
+  let made = 0;
+  const look = tool({ inputSchema: z.object({}), execute: () => ++made });
+  const seen = [];
+  const halfCall = [
+    { type: "tool-input-start", id: "c", toolName: "look" },
+    { type: "tool-input-delta", id: "c", delta: "{" },
+  ];
+  const broken = [...says("Half"), ...halfCall, { type: "error", error: new Error("cut") }];
+  const whole = () =>
+    until(() => seen.some(({ chunk }) => chunk?.text === "Half")).then(() => [
+      ...says("Whole"),
+      ...submits(1),
+    ]);
+  const { engine, workflow } = await engineFor(
+    model(mockModel(broken, whole), { tools: { look }, modelStep: { retries: { delay: 0 } } }),
+  );
+  const { runId } = await engine.runs.start({ workflow });
+  for await (const entry of engine.runs.stream(runId)) seen.push(entry);
+  const texts = seen.flatMap(({ chunk, attempt }) => (chunk?.type === "text" ? [[chunk.text, attempt]] : []));
+  expect(texts).toEqual([
+    ["Half", 1],
+    ["Whole", 2],
+  ]);
+  expect(await shownBy(seen)).toMatchObject([{ type: "prompt" }, { text: "Whole" }, { type: "answer" }]);
+  const { attempts } = await engine.runs.get(runId);
+  expect([made, attempts.flatMap(({ usage }) => usage).length]).toEqual([0, 2]);
+});
