@@ -132,6 +132,24 @@ export function refuseUnsure(ops: Recorded[], voided: Set<string>): void {
   );
 }
 
+/** A step that merely began after the starting point is done again too, which these must not be unasked. */
+function refuseRepeat(ops: Recorded[], first: Recorded, voided: Set<string>): void {
+  const done = ops.find(
+    ({ opened, closed }) =>
+      voided.has(opened.op) &&
+      "atMostOnce" in opened &&
+      opened.atMostOnce &&
+      closed &&
+      isCompleted(closed) &&
+      !closed.unanswered,
+  );
+  if (!done) return;
+  throw new StepwellError(
+    "retry_ambiguous",
+    `Step ${quote(done.opened.name)} runs at most once and has succeeded, but a retry from ${quote(first.opened.name)} may run it again. If it may, name ${quote(first.opened.name)} as the step to retry from.`,
+  );
+}
+
 /** The run's state without what voided steps merged into it. */
 export function stateAfter(history: JournalEvent[], { voided }: Rewind): StatePatch | undefined {
   const left = new Set(voided);
@@ -178,7 +196,10 @@ export function planRewind(
 
   if (from === undefined) refuseUnsure(all, voided);
   const newKeys = undone.length > 0 || undefined;
-  if (first && !forking && !newKeys) refuseRenumbering(ops, first, voided);
+  if (first && !forking && !newKeys) {
+    refuseRenumbering(ops, first, voided);
+    if (from === undefined) refuseRepeat(ops, first, voided);
+  }
   // A child that failed or was cut off has finished steps of its own, which a new child would repeat.
   const cut = first ? closedSeq(first) : Infinity;
   const children = (forking || newKeys ? [] : history).flatMap((event) =>

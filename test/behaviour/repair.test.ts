@@ -362,3 +362,19 @@ describe.each(stores)("fork on $name", (store) => {
     expect(effects).toEqual(["child"]);
   });
 });
+
+describe.each(stores)("a retry past an at-most-once step on $name", (store) => {
+  it("does not repeat one that succeeded after the failure, unless it is told where to start", async () => {
+    let sent = 0;
+    const run = await begin(store, async (wf) => {
+      const saving = wf.do("save", NO_RETRY, () => sent > 0 || fail());
+      await saving.catch(() => {});
+      await wf.do("mail", { effect: "at-most-once" }, () => ++sent);
+      return saving;
+    });
+    await run.ended();
+    await expect(run.app.runs.retry(run.id)).rejects.toEqual(refusal("retry_ambiguous", /"mail".*"save"/));
+    await run.app.runs.retry(run.id, { from: "save" });
+    expect([await run.result(), sent]).toEqual([true, 2]);
+  });
+});
