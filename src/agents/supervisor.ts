@@ -188,7 +188,8 @@ export class Supervisor implements Turn {
   }
 
   remember(value: unknown): void {
-    void this.context.keep(NOTES.memory, { runtime: this.messenger?.runtime.name, value });
+    // A model's memory holds what its tools gave, sensitive or not.
+    void this.context.keep(NOTES.memory, { runtime: this.messenger?.runtime.name, value }, true);
   }
 
   step<Output>(name: string, number: number, config: StepConfig, body: StepBody<Output>): Promise<Output> {

@@ -71,8 +71,14 @@ export class AttemptContext implements StepContext {
   }
 
   /** For the engine's own steps: leaves a value for later attempts. True once it is on disk; false if this attempt is over. */
-  async keep(note: string, value: unknown): Promise<boolean> {
-    const args = { op: this.#op, attempt: this.attempt, note, value: encode(value, "A step's note") };
+  async keep(note: string, value: unknown, sensitive?: true): Promise<boolean> {
+    const args = {
+      op: this.#op,
+      attempt: this.attempt,
+      note,
+      value: encode(value, "A step's note"),
+      sensitive,
+    };
     return (
       (await this.#attempt.until<boolean>((done) =>
         this.#execution.host.submit("noteAttempt", args, done),

@@ -263,7 +263,7 @@ export type EventBody =
   | { kind: "signal.buffered"; signal: Signal }
   | Opened
   | ({ kind: "step.begun" | "step.streaming" | "step.lost" | "step.due" } & OnOperation)
-  | ({ kind: "step.noted"; note: string; value: Payload } & OnOperation)
+  | ({ kind: "step.noted"; note: string; value: Payload; sensitive?: boolean } & OnOperation)
   | ({ kind: "step.retrying"; error: Failure; dueAt: number } & OnOperation)
   | ({ kind: "wait.changed"; mode: WaitMode } & OnOperation)
   | Completed

@@ -5,6 +5,7 @@ import type { ReadableSpan } from "@opentelemetry/sdk-trace-base";
 import type { RecordedSpan, SpanBatch } from "../kernel/spans.ts";
 import { decode, type Payload } from "../values/codec.ts";
 import { toJson } from "../values/json.ts";
+import { SENSITIVE } from "../values/run.ts";
 import type { Redactor } from "./redact.ts";
 
 export interface Shaping {
@@ -38,7 +39,7 @@ function attributesOf(
     "stepwell.attempt": span.attempt,
     "stepwell.ending": span.ending,
     "stepwell.input": shown(span.input),
-    "stepwell.output": span.sensitive ? "[sensitive]" : shown(span.output),
+    "stepwell.output": span.sensitive ? SENSITIVE : shown(span.output),
     "stepwell.cost_usd": span.costUsd || usage?.costUsd,
     "error.type": span.error?.name,
   };

@@ -166,3 +166,6 @@ export class RunFailedError extends StepwellError {
 RunFailedError.prototype.name = "RunFailedError";
 
 export const ERROR_CLASSES = { ...OWN_ERRORS, RunFailedError };
+
+/** Stands in for a sensitive value. */
+export const SENSITIVE = "[sensitive]";

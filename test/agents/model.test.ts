@@ -4,7 +4,7 @@ import { MockLanguageModelV3 } from "ai/test";
 import { model } from "stepwell/agents";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { openEngine, runToEnd, until } from "../support/engine.ts";
+import { journalOf, openEngine, runToEnd, until } from "../support/engine.ts";
 import { tempDir } from "../support/stores.ts";
 import { COUNT, turnsBy, workflowOf } from "./support.ts";
 
@@ -160,4 +160,17 @@ test("a live reader that saw half a reply and half a tool call ends with only th
   expect(await shownBy(seen)).toMatchObject([{ type: "prompt" }, { text: "Whole" }, { type: "answer" }]);
   const { attempts } = await engine.runs.get(runId);
   expect([made, attempts.flatMap(({ usage }) => usage).length]).toEqual([0, 2]);
+});
+
+test("a sensitive tool's output reaches the model and no reader", async () => {
+  const look = tool({ inputSchema: z.object({}), execute: () => "hunter2" });
+  const mock = mockModel(calls("look", {}), submits(1));
+  const { engine, workflow } = await engineFor(
+    model(mock, { tools: { look }, toolStep: { sensitive: true } }),
+  );
+  const { runId } = await engine.runs.start({ workflow });
+  const shown = [await shownBy(engine.runs.stream(runId)), await journalOf(engine, runId)];
+  expect(JSON.stringify([shown, await engine.runs.get(runId)])).not.toContain("hunter2");
+  expect(JSON.stringify(mock.doStreamCalls[1].prompt)).toContain("hunter2");
+  expect(() => model(mock, { modelStep: { sensitive: true } })).toThrow(/modelStep.sensitive/);
 });

@@ -16,6 +16,7 @@ import {
 import type { StepContext } from "../../code/types.ts";
 import { messageOf, NonRetryableError, quote } from "../../values/errors.ts";
 import { toJson } from "../../values/json.ts";
+import { SENSITIVE } from "../../values/run.ts";
 import { AgentFailure, type Session, type SessionSetup, type Turn } from "../runtime.ts";
 import { TOOLS, toolNamed } from "../tools.ts";
 import type { PromptKind } from "../types.ts";
@@ -165,7 +166,9 @@ export class ModelSession implements Session {
     const tool = Object.hasOwn(this.tools, title) ? this.tools[title] : undefined;
     if (!tool) return failed(`There is no tool ${quote(title)}.`);
     const output = await this.execute(tool, call, index, turn).catch((error) => failed(messageOf(error)));
-    const text = JSON.stringify({ input, output: "value" in output ? output.value : undefined });
+    const value = "value" in output ? output.value : undefined;
+    const hidden = this.options.toolStep?.sensitive && output.type !== "error-text";
+    const text = JSON.stringify({ input, output: hidden ? SENSITIVE : value });
     turn.say({ type: "tool", title, status: output.type === "error-text" ? "failed" : "completed", text });
     return output;
   }

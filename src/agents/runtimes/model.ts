@@ -23,6 +23,10 @@ export function model(languageModel: LanguageModel, options: ModelOptions = {}):
   if (typeof languageModel !== "string" && typeof languageModel?.modelId !== "string")
     throw invalid(`model was given ${quote(languageModel)}. Give a language model of the ai package.`);
   checkKeys(options, "The options of model", ["tools", "settings", "modelStep", "toolStep"]);
+  if (options.modelStep?.sensitive)
+    throw invalid(
+      "modelStep.sensitive cannot be kept, since a model's replies are its transcript. Leave it out.",
+    );
   for (const [name, tool] of Object.entries(options.tools ?? {})) {
     if (toolNamed(name)) throw invalid(`The tool name ${quote(name)} is the engine's own. Choose another.`);
     if (!("execute" in Object(tool)) && Object(tool).type !== "provider")

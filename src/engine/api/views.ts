@@ -11,11 +11,8 @@ import type { Operation } from "../../kernel/operations.ts";
 import { phaseOf, type RunState } from "../../kernel/state.ts";
 import { decode, type Payload } from "../../values/codec.ts";
 import { toErrorData } from "../../values/failure.ts";
-import type { Attempt, Run, RunEvent, Timer, Wait } from "../../values/run.ts";
+import { type Attempt, type Run, type RunEvent, SENSITIVE, type Timer, type Wait } from "../../values/run.ts";
 import { totalUsage } from "../../values/usage.ts";
-
-/** Stands in for the output of a sensitive step. */
-const HIDDEN = "[sensitive]";
 
 const dateOf = (time: number | undefined) => (time === undefined ? null : new Date(time));
 
@@ -116,7 +113,7 @@ export function attemptsIn(events: Iterable<JournalEvent>): Attempt[] {
     if (isCompleted(event))
       Object.assign(attempt, {
         status: "succeeded",
-        output: event.sensitive ? HIDDEN : decode(event.output),
+        output: event.sensitive ? SENSITIVE : decode(event.output),
       });
     else if (isFailed(event) || event.kind === "step.retrying") {
       Object.assign(attempt, {
@@ -182,6 +179,6 @@ export function toRunEvent(event: JournalEvent): RunEvent {
     if (show) Object.assign(shown, show(value as never));
     else shown[name] = value;
   }
-  if (shown.sensitive) shown.output = HIDDEN;
+  if (shown.sensitive) shown[event.kind === "step.noted" ? "value" : "output"] = SENSITIVE;
   return shown as RunEvent;
 }

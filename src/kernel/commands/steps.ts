@@ -127,7 +127,7 @@ export function supply(draft: Draft, { op: id, output }: { op: string; output: P
 /** Leaves a value for this step's later attempts. False when the attempt is over. */
 export function noteAttempt(
   draft: Draft,
-  args: { op: string; attempt: number; note: string; value: Payload },
+  args: { op: string; attempt: number; note: string; value: Payload; sensitive?: boolean },
 ): boolean {
   const op = runningAttempt(draft, args.op, args.attempt);
   if (op) draft.emit({ kind: "step.noted", name: op.name, ...args });
