@@ -123,11 +123,13 @@ export class Note {
     return this.sheet.hurry(this.printing);
   }
 
-  /** Adds what was learnt later, such as a new run's id. Nobody waits for that to land. */
+  /** Adds what was learnt later, such as a new run's id. That is waited for only if the entry had no target. */
   retarget(target: string): void {
     if (target === this.entry.target) return;
+    const printing = this.sheet.changed();
+    if (this.entry.target === null) this.printing = printing;
     this.entry.target = target;
-    void this.sheet.hurry(this.sheet.changed());
+    void this.sheet.hurry(printing);
   }
 
   refuse(code: string): Promise<void> {

@@ -21,7 +21,9 @@ type Input = Record<string, unknown>;
 
 function targetOf(operation: Operation, args: unknown): string | undefined {
   const target = (args as Input | null | undefined)?.[operation.target ?? "run"];
-  return typeof target === "string" ? target.slice(0, MAX_NAME_LENGTH) : undefined;
+  // An idempotency key may name a person, and erasure does not reach the audit log.
+  const shown = typeof target === "string" && (operation.target !== undefined || target.startsWith("run_"));
+  return shown ? target.slice(0, MAX_NAME_LENGTH) : undefined;
 }
 
 function admit(operation: Operation, { caller, core }: Call): void {
@@ -44,6 +46,7 @@ function admit(operation: Operation, { caller, core }: Call): void {
 /** A refusal is also noted in the project that owns the run, whose data was asked for. */
 async function noteRefusal(operation: Operation, call: Call, note: Note, code: string, target?: string) {
   const { core, caller, service } = call;
+  if (call.target !== undefined) note.retarget(call.target);
   const saved = note.refuse(code);
   const owner =
     /^run_\w+$/.test(target ?? "") && (await core.reader.load(target as string)).state.start?.project;

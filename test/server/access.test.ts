@@ -188,7 +188,7 @@ describe.each(stores)("$name", (store) => {
 
   test("the audit log pages with no gap or repeat, within a record and across them", async () => {
     const { client } = await openServer(store);
-    await Promise.all(upTo(450).map((n) => client.runs.get(`key-${n}`).catch(() => {})));
+    await Promise.all(upTo(450).map((n) => client.runs.get(`run_${n}`).catch(() => {})));
     const targets = [];
     let cursor: string | null = null;
     do {
@@ -196,7 +196,7 @@ describe.each(stores)("$name", (store) => {
       targets.push(...page.entries.map(({ target }) => target));
       cursor = page.cursor;
     } while (cursor);
-    expect(targets.reverse()).toEqual(upTo(450).map((n) => `key-${n}`));
+    expect(targets.reverse()).toEqual(upTo(450).map((n) => `run_${n}`));
   });
 
   test("an audit entry lands in its command's own commit", async () => {
