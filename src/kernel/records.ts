@@ -54,6 +54,8 @@ export const SPACES = {
   trace: "trace",
   /** Spans on their way to a collector. */
   outbox: "outbox",
+  /** Sheets of the audit log, by project and then latest first. */
+  audit: "audit",
   /** Whatever else belongs to one run, under its id and a slash. It is deleted with the run. */
   runData: "run-data",
 } as const;
@@ -69,6 +71,9 @@ export const FOLLOW_UP_MS = 1000;
 
 /** Sorts as text the way that the time sorts as a number. */
 export const sortable = (time: number) => String(Math.max(0, time)).padStart(16, "0");
+
+/** Sorts as text the other way from the number, since a store scans upward. */
+export const descending = (number: number) => sortable(Number.MAX_SAFE_INTEGER - number);
 
 /** The value of a record that points at an operation. */
 export interface OperationRef {

@@ -1,15 +1,13 @@
 // The audit log. Entries made together share a record, and the record shares the commit of their commands.
 import type { Writer } from "../engine/committer.ts";
 import type { Core } from "../engine/core.ts";
-import { sortable } from "../kernel/records.ts";
+import { descending, SPACES } from "../kernel/records.ts";
 import type { Write } from "../store/store.ts";
 import { checkInteger, invalid } from "../values/check.ts";
 import { digest } from "../values/digest.ts";
 import { quote } from "../values/errors.ts";
 import { MAX_PAGE_SIZE } from "../values/limits.ts";
 import type { Sender } from "../values/run.ts";
-
-export const AUDIT_SPACE = "audit";
 
 const MAX_SHEET_ENTRIES = 200;
 /** One call looks at no more entries than this, however few of them pass its filter. */
@@ -89,7 +87,7 @@ class Sheet implements Writer {
   takeWrite(token: string): Write | undefined {
     if (!this.next || this.current) return undefined;
     [this.current, this.next, this.sealed] = [this.next, undefined, true];
-    return { token, records: [{ space: AUDIT_SPACE, key: this.key, value: JSON.stringify(this.entries) }] };
+    return { token, records: [{ space: SPACES.audit, key: this.key, value: JSON.stringify(this.entries) }] };
   }
 
   settle(outcome: boolean | Error): void {
@@ -139,9 +137,6 @@ export class Note {
   }
 }
 
-/** Sorts as text the other way from the number, since a store scans upward and readers want the latest first. */
-const descending = (number: number) => sortable(Number.MAX_SAFE_INTEGER - number);
-
 export class Audit {
   private readonly core: Core;
   private readonly sheets = new Map<string, Sheet>();
@@ -174,7 +169,7 @@ export async function readAudit(core: Core, project: string, filter: AuditFilter
   const prefix = `${digest(project)}/`;
   const entries: AuditEntry[] = [];
   let searched = 0;
-  const query = { space: AUDIT_SPACE, prefix, after: prefix + sheetKey.slice(0, -1) };
+  const query = { space: SPACES.audit, prefix, after: prefix + sheetKey.slice(0, -1) };
   for await (const record of core.reader.all(query, 50)) {
     const key = record.key.slice(prefix.length);
     if (key < sheetKey) continue;

@@ -1,5 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { windowsOf } from "../../src/engine/chores/retention.ts";
+import { Audit, readAudit } from "../../src/server/audit.ts";
 import { openServer } from "../server/support.ts";
+import { openEngine, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 
 describe.each(stores)("the audit log on $name", (store) => {
@@ -15,4 +18,33 @@ describe.each(stores)("the audit log on $name", (store) => {
     expect(JSON.stringify(body)).not.toContain("ann@");
     expect(body.entries.find(({ action }) => action === "retry_run").target).toBe(runId);
   });
+
+  test("retention takes the old entries of every project, and no others", async () => {
+    const clock = skippingClock();
+    const db = await store.newDb();
+    const { core } = await openEngine({ db, clock });
+    const audit = new Audit(core);
+    const enter = (action) =>
+      Promise.all(["a", "b"].map((project) => audit.note(project, action, { via: "key" }, null).saved()));
+    const left = async () =>
+      [...(await readAudit(core, "a")).entries, ...(await readAudit(core, "b")).entries].map(
+        ({ action }) => action,
+      );
+    await enter("old");
+    clock.skip(25 * 3_600_000);
+    await enter("new");
+    await openEngine({ db, clock, retention: "1d" });
+    await until(async () => !(await left()).includes("old"));
+    expect(await left()).toEqual(["new", "new"]);
+  });
+});
+
+test("audit entries outlast every run, unless they have a window of their own", () => {
+  const rules = [
+    { default: 1, projects: { a: 2 } },
+    { workflows: { a: 1 } },
+    { default: 1, audit: false },
+    { audit: 3 },
+  ];
+  expect(rules.map((retention) => windowsOf(retention).auditMs)).toEqual([2, Infinity, Infinity, 3]);
 });

@@ -1,4 +1,5 @@
-// Deletes trees whose root ended longer ago than their window. One node sweeps at a time, a page a turn.
+// Deletes trees whose root ended longer ago than their window, and old audit entries. One node sweeps at a time, a page a turn.
+import { descending, SPACES } from "../../kernel/records.ts";
 import type { RunRow, StoredRecord } from "../../store/store.ts";
 import { checkKeys } from "../../values/check.ts";
 import { type Duration, toMs } from "../../values/duration.ts";
@@ -17,14 +18,17 @@ export type Retention =
       /** By name, or by `project/name`. */
       workflows?: Record<string, Window>;
       projects?: Record<string, Window>;
+      /** For entries of the audit log. Default: the longest window of any run. */
+      audit?: Window;
     };
 
 export interface Windows {
   shortestMs: number;
+  auditMs: number;
   msFor(project: string, workflow: string): number;
 }
 
-const SWEEP = { space: "sweep", key: "retention" };
+const SWEEP_SPACE = "sweep";
 const PAGE = 200;
 const LEASE_MS = 30_000;
 const MAX_GAP_MS = 600_000;
@@ -38,7 +42,7 @@ interface Place {
 
 export function windowsOf(retention: Retention = false): Windows | undefined {
   const rules = typeof retention === "object" ? retention : { default: retention };
-  checkKeys(rules, "retention", ["default", "workflows", "projects"]);
+  checkKeys(rules, "retention", ["default", "workflows", "projects", "audit"]);
   const msOf = (window: Window, what: string) => (window === false ? Infinity : toMs(window, what));
   const table = (name: "workflows" | "projects") =>
     new Map(
@@ -49,10 +53,13 @@ export function windowsOf(retention: Retention = false): Windows | undefined {
     );
   const [workflows, projects] = [table("workflows"), table("projects")];
   const defaultMs = msOf(rules.default ?? false, "retention");
-  const shortestMs = Math.min(defaultMs, ...workflows.values(), ...projects.values());
-  if (shortestMs === Infinity) return undefined;
+  const all = [defaultMs, ...workflows.values(), ...projects.values()];
+  const shortestMs = Math.min(...all);
+  const auditMs = rules.audit === undefined ? Math.max(...all) : msOf(rules.audit, "retention.audit");
+  if (Math.min(shortestMs, auditMs) === Infinity) return undefined;
   return {
     shortestMs,
+    auditMs,
     msFor: (project, workflow) =>
       workflows.get(`${project}/${workflow}`) ??
       workflows.get(workflow) ??
@@ -89,18 +96,40 @@ async function sweepPage(core: Core, windows: Windows, place: Place | undefined)
     : startOf(here.project);
 }
 
+/** Deletes a page of the first project that has old entries. Gives that project's prefix, to go on from. */
+async function sweepAudit(core: Core, { auditMs }: Windows, from = ""): Promise<string | undefined> {
+  const space = SPACES.audit;
+  for (let after = from; ; ) {
+    const [latest] = await core.reader.scan({ space, after, limit: 1 });
+    if (!latest) return undefined;
+    const prefix = latest.key.slice(0, latest.key.indexOf("/") + 1);
+    const cutOff = prefix + descending(core.clock.now() - auditMs);
+    const old = await core.reader.scan({ space, prefix, after: cutOff, limit: PAGE });
+    if (old.length > 0) await core.committer.write(old.map(({ key }) => ({ space, key })));
+    if (old.length === PAGE) return prefix;
+    after = `${prefix}~`;
+  }
+}
+
 export async function startRetention(core: Core, windows: Windows): Promise<void> {
-  const gapMs = Math.min(Math.max(windows.shortestMs / 4, 1000), MAX_GAP_MS);
-  const handle = async ({ value, version }: StoredRecord) => {
+  const { shortestMs, auditMs } = windows;
+  const handle = async ({ space, key, value, version }: StoredRecord) => {
+    const keptMs = key === "audit" ? auditMs : shortestMs;
+    const sweep = key === "audit" ? sweepAudit : sweepPage;
     const began = core.clock.now();
-    const next = await sweepPage(core, windows, value ? JSON.parse(value) : undefined);
+    const next =
+      keptMs === Infinity ? undefined : await sweep(core, windows, value ? JSON.parse(value) : undefined);
     const now = core.clock.now();
+    const gapMs = Math.min(Math.max(keptMs / 4, 1000), MAX_GAP_MS);
     const dueAt = now + (next ? REST_FACTOR * (now - began) : gapMs);
     await core.committer.write([
-      { ...SWEEP, value: next ? JSON.stringify(next) : "", dueAt, expect: version },
+      { space, key, value: next ? JSON.stringify(next) : "", dueAt, expect: version },
     ]);
-    core.chores.wake(SWEEP.space, dueAt);
+    core.chores.wake(space, dueAt);
   };
-  core.chores.addLane({ spaces: [SWEEP.space], leaseMs: LEASE_MS, handle });
-  await core.committer.write([{ ...SWEEP, value: "", dueAt: core.clock.now() }]);
+  core.chores.addLane({ spaces: [SWEEP_SPACE], leaseMs: LEASE_MS, handle });
+  const dueAt = core.clock.now();
+  await core.committer.write(
+    ["retention", "audit"].map((key) => ({ space: SWEEP_SPACE, key, value: "", dueAt })),
+  );
 }
