@@ -52,6 +52,8 @@ export const SPACES = {
   subject: "subject",
   /** The root runs that continue a caller's trace. */
   trace: "trace",
+  /** Marks a workflow one of whose runs has failed, until a server has told people. */
+  failure: "failure",
   /** Spans on their way to a collector. */
   outbox: "outbox",
   /** Sheets of the audit log, by project and then latest first. */
@@ -215,8 +217,11 @@ export function operationRecord(state: RunState, op: Operation | undefined): Rec
     return { space: taskSpace(project, step.task.type), key: own, value, dueAt: rank(state, step.since) };
   }
   if (!wait || wait.mode === "lost") return undefined;
-  if (wait.request)
-    return { space: wait.request.inbox, key: `${digest(project)}/${sortable(openedAt)}/${own}`, value };
+  if (wait.request) {
+    // It is due until a server has told people of it.
+    const key = `${digest(project)}/${sortable(openedAt)}/${own}`;
+    return { space: wait.request.inbox, key, value, dueAt: openedAt };
+  }
   const expiry = sortable(op.dueAt ?? Number.MAX_SAFE_INTEGER);
   return {
     space: SPACES.waiter,

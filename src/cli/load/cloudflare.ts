@@ -12,6 +12,7 @@ import { setModuleEnv } from "../../cloudflare/runtime.ts";
 import type { Workflow } from "../../engine/workflow.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
 import { unreadable } from "../read.ts";
+import { sourceOf } from "./formats.ts";
 import type { Wrangler } from "./wrangler.ts";
 
 type Exports = Record<string, unknown>;
@@ -96,7 +97,11 @@ export async function loadProject(path: string, importFile: Import): Promise<Map
   const main = await realpath(given).catch((error) => Promise.reject(unreadable(given, error)));
   const exports = await importFile(main);
   const missing = workflows.find(({ className }) => !isEntrypoint(exports[className]));
-  if (!missing) return entrypointsIn(main, exports, wrangler);
+  if (!missing) {
+    const found = entrypointsIn(main, exports, wrangler);
+    for (const workflow of found.values()) sourceOf.set(workflow, main);
+    return found;
+  }
   throw new StepwellError(
     "invalid_config",
     `${main} does not export the WorkflowEntrypoint ${quote(missing.className)}. Export it, or correct class_name.`,

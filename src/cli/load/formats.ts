@@ -11,6 +11,9 @@ export interface Format {
   load(path: string): Promise<Map<string, Workflow>>;
 }
 
+/** The file that holds a workflow's code, where that is not the file that was loaded. */
+export const sourceOf = new WeakMap<Workflow, string>();
+
 const code: Format = {
   name: /\.([cm]?[jt]s|[jt]sx)$/,
   mark: /\b(defineWorkflow|httpFlow|fromEntrypoint|WorkflowEntrypoint|WorkflowStep)\b/,

@@ -14,9 +14,9 @@ export interface Loaded {
   exportName: string;
 }
 
-const SKIPPED = /^(\..*|node_modules|dist|build|coverage|__tests__)$|\.(test|spec|d)\.\w+$/;
+export const SKIPPED = /^(\..*|node_modules|dist|build|coverage|__tests__)$|\.(test|spec|d)\.\w+$/;
 
-function formatOf(file: string): Format | undefined {
+export function formatOf(file: string): Format | undefined {
   return FORMATS.find(({ name }) => name.test(file));
 }
 

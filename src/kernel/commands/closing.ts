@@ -1,4 +1,5 @@
 // How operations and runs close, whichever command closes them.
+import { digest } from "../../values/digest.ts";
 import { quote } from "../../values/errors.ts";
 import type { Failure } from "../../values/failure.ts";
 import type { Draft } from "../draft.ts";
@@ -86,6 +87,11 @@ export function endRun(draft: Draft, outcome: Outcome): void {
   cancelAll(draft, outcome.status === "timed_out" || undefined);
   if (outcome.status === "succeeded") draft.emit({ kind: "run.succeeded", output: outcome.output });
   else draft.emit({ kind: `run.${outcome.status}`, error: outcome.error });
+  if (outcome.status === "failed" || outcome.status === "timed_out") {
+    const { project, workflow } = state.start;
+    const value = JSON.stringify({ project, workflow });
+    draft.change({ space: SPACES.failure, key: digest(project, workflow), value, dueAt: draft.now });
+  }
   if (parent) {
     const steps = state.steps + state.descendantSteps;
     send(draft, {
