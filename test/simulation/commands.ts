@@ -64,7 +64,7 @@ export class Commands {
     const { runId } = await engine.runs.start({
       ...{ workflow, input, idempotencyKey },
       priority: random.maybe(0.6, random.int(-2, 2)),
-      delay: random.maybe(0.15, random.ms()),
+      delay: random.maybe(workflow === "debounced" ? 0 : 0.15, random.ms()),
       timeout: random.maybe(0.1, 4 * random.ms()),
     });
     const inputs = disk.runs
