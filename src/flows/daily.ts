@@ -1,5 +1,5 @@
 // What is counted by the UTC day: a pool's steps, and notices.
-import { EVENT_SPACE } from "../engine/chores/topics.ts";
+import { EXPIRING_SPACE } from "../engine/chores/chores.ts";
 import type { Core } from "../engine/core.ts";
 import { digest } from "../values/digest.ts";
 import { DAY_MS } from "./limits.ts";
@@ -63,7 +63,10 @@ export function countStep(core: Core, project: string, pool: string, limit?: num
 export async function notifyOnce(core: Core, endpoint: FlowEndpoint, subject: string, notice: FlowNotice) {
   if (!endpoint.notify) return;
   const dueAt = nextMidnight(core.clock.now());
-  const id = { space: EVENT_SPACE, key: digest(DAY_SPACE, notice.run.project, notice.kind, subject, dueAt) };
+  const id = {
+    space: EXPIRING_SPACE,
+    key: digest(DAY_SPACE, notice.run.project, notice.kind, subject, dueAt),
+  };
   if (await core.reader.record(id)) return;
   if (await core.committer.write([{ ...id, value: "", dueAt, expect: null }])) await endpoint.notify(notice);
 }
