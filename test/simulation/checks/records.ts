@@ -8,7 +8,7 @@ import type { Checker, Disk } from "../disk.ts";
 import type { World } from "../world.ts";
 
 /** These outlive runs, or go in their own time. */
-const LASTING = /^(key|limit|event|parked|reply|ticket|stream|node|workflow.*|schedule:.*)$/;
+const LASTING = /^(key|limit|failure|event|parked|reply|ticket|stream|node|workflow.*|schedule:.*)$/;
 
 const idOf = ({ space, key }) => `${space} ${key}`;
 /** Not through the snapshot's own encoding, which would hide whatever that drops. */
