@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { defineWorkflow } from "stepwell";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { openEngine, until, untilPhase } from "../support/engine.ts";
 import { sqlite, stores } from "../support/stores.ts";
 
@@ -61,6 +61,22 @@ describe.each(stores)("removal on $name", (store) => {
 
     await engine.runs.cancelMany({ workflow: "leaf" });
     expect(await engine.subjects.erase("u1")).toMatchObject({ runsErased: 3, runsInFlight: 0 });
+  });
+
+  test("erasure leaves a tree whole while a detached child has yet to start", async () => {
+    const parting = defineWorkflow({
+      meta: { name: "parting" },
+      run: async (wf) => void wf.child("loose", leaf, { text: "x", hang: true }, { detached: true }),
+    });
+    const engine = await openEngine({ db: await store.newDb(), workflows: [parting] });
+    // As after a crash between the parent's last commit and the child's first.
+    const undelivered = vi.spyOn(engine.core.chores.followUps, "handle").mockResolvedValue();
+    await engine.runs.wait((await engine.runs.start({ workflow: parting, subject: "u1" })).runId);
+    expect(await engine.subjects.erase("u1")).toMatchObject({ runsErased: 0, runsInFlight: 1 });
+    await engine.runs.cancelMany({ workflow: "leaf" });
+    expect(await engine.subjects.erase("u1")).toMatchObject({ runsErased: 2, runsInFlight: 0 });
+    expect(await engine.core.store.scan({ space: "message", limit: 1 })).toEqual([]);
+    undelivered.mockRestore();
   });
 
   test("retention takes whole ended trees by their root's window, and nothing unfinished", async () => {

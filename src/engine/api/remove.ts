@@ -2,17 +2,28 @@
 import { indexRecords, SPACES } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
 import type { RecordId } from "../../store/store.ts";
+import { deliverMessage } from "../chores/messages.ts";
 import type { Core } from "../core.ts";
 import { keyRecord } from "./lookup.ts";
 
 /** The spaces that may hold records under the run's id and a slash. */
-function spacesOf({ hasStreamed, start }: RunState): string[] {
+function spacesOf({ hasStreamed, hasChildren, start }: RunState): string[] {
   return [
     SPACES.runData,
     SPACES.outbox,
     ...(hasStreamed ? [SPACES.stream] : []),
+    ...(hasChildren ? [SPACES.message] : []),
     ...(start.maxCostUsd === undefined ? [] : [SPACES.budget]),
   ];
+}
+
+/** A child whose start is still on its way is started first, or it would outlive the only run that leads to it. */
+async function loadChild(core: Core, root: RunState, id: string): Promise<RunState> {
+  const { state } = await core.reader.load(id);
+  if (state.seq > 0) return state;
+  const message = await core.reader.record({ space: SPACES.message, key: `${root.id}/${id}` });
+  if (message) await deliverMessage(core, message);
+  return (await core.reader.load(id)).state;
 }
 
 /** Level by level, from the root down. Nothing, if any of them is unfinished. */
@@ -33,9 +44,9 @@ async function endedTree(core: Core, root: RunState): Promise<RunState[][] | und
     };
     tree.push(states);
     const children = (await Promise.all(states.map(childrenOf))).flat();
-    states = (await Promise.all(children.map((id) => core.reader.load(id))))
-      .map(({ state }) => state)
-      .filter(({ seq }) => seq > 0);
+    states = (await Promise.all(children.map((id) => loadChild(core, root, id)))).filter(
+      ({ seq }) => seq > 0,
+    );
   }
   return tree;
 }
