@@ -19,9 +19,11 @@ export function checkAddress(given: unknown, what: string): string {
 
 export const isLoopback = ({ hostname }: URL) => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
 
-export async function recordAddress(core: Core, url: string): Promise<void> {
+/** Gives the address as a browser on this machine reaches it. */
+export async function recordAddress(core: Core, url: string): Promise<string> {
   const value = url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, "//127.0.0.1:");
   await core.committer.write([{ ...ADDRESS, value }]);
+  return value;
 }
 
 /** That of the server that started last on this database. */

@@ -2,7 +2,7 @@
 import type { Context } from "hono";
 import { API_PATH } from "../../client/wire.ts";
 import { isPerson } from "../../engine/api/approvals.ts";
-import { JSON_HEADERS, wireText } from "../http/answering.ts";
+import { JSON_HEADERS, refuse, wireText } from "../http/answering.ts";
 import { WebExchange } from "../http/exchange.ts";
 import type { Service } from "../service.ts";
 import { endGrant } from "./grants.ts";
@@ -36,8 +36,11 @@ const notSignedIn = (status: number, why: string) => page(status, "You are not s
 export function addPeopleRoutes(addRoute: AddRoute, service: Service, basePath: string): void {
   const { core, oidc, publicUrl } = service;
   const home = `${publicUrl ? new URL(publicUrl).pathname.replace(/\/$/, "") : basePath}/`;
-  const add = (method: string, path: string, handler: (request: Asking, c: Context) => Promise<Response>) =>
-    addRoute(method, path, (c) => handler(new WebExchange(c.req.raw), c));
+  const add = (
+    method: string,
+    path: string,
+    handler: (request: WebExchange, c: Context) => Promise<Response>,
+  ) => addRoute(method, path, (c) => handler(new WebExchange(c.req.raw), c));
 
   /** A proxy that ends TLS may say nothing of it, but the browser's own `Origin` does. */
   const siteOf = (request: Asking): Site => ({
@@ -98,7 +101,7 @@ export function addPeopleRoutes(addRoute: AddRoute, service: Service, basePath: 
   });
 
   add("POST", "/auth/sign-out", async (request) => {
-    if (isForged(request)) throw forgedPost();
+    if (isForged(request)) return refuse(request, forgedPost());
     const session = await sessionOf(core, request);
     if (!session) return new Response(null, { status: 204 });
     const { person, secure = false } = session;
