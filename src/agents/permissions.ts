@@ -5,8 +5,9 @@ import { onlyReads } from "./read-only.ts";
 import type { Action } from "./runtime.ts";
 import type { Allow } from "./types.ts";
 
-/** Whoever can edit these can have git, or the agent itself, run any command. */
-const SETTINGS = /^(\.git|\.claude|\.codex|\.gemini|\.opencode|opencode\.jsonc?|\.mcp\.json)$/i;
+/** Whoever can edit these can have git, the engine or the agent itself run any command. */
+const SETTINGS =
+  /^(\.git|\.stepwell|node_modules|\.claude|\.codex|\.gemini|\.opencode|opencode\.jsonc?|\.mcp\.json)$/i;
 
 /** Where a write to `path` would land, though it need not exist yet. Rejects for a link that leads nowhere. */
 async function landing(path: string): Promise<string> {

@@ -75,9 +75,18 @@ test('allow: "write" grants edits in the folder, and none that leave it or reach
   mkdirSync(cwd);
   symlinkSync(tempDir(), join(cwd, "out"));
   symlinkSync(join(cwd, "../missing"), join(cwd, "dangling"));
-  const paths = ["new/a.txt", "../a", "out/a", "out/../a", "dangling", ".git/config"];
+  const refused = [
+    "../a",
+    "out/a",
+    "out/../a",
+    "dangling",
+    ".git/config",
+    ".stepwell/a",
+    "node_modules/.bin/rg",
+  ];
+  const paths = ["new/a.txt", ...refused];
   const granted = paths.map((path) =>
     isGranted({ kind: "edit", title: "", paths: [path] }, { allow: "write", cwd }),
   );
-  expect(await Promise.all(granted)).toEqual([true, false, false, false, false, false]);
+  expect(await Promise.all(granted)).toEqual([true, ...refused.map(() => false)]);
 });
