@@ -9,7 +9,9 @@ import type { Authenticator, Caller } from "./caller.ts";
 import { Holds } from "./holds.ts";
 import { keyAuthenticator } from "./keys.ts";
 import { Metrics } from "./metrics.ts";
-import { checkAddress } from "./people/address.ts";
+import { channelsOf, type NoticeOptions, noticesInEnvironment } from "./notices/channels.ts";
+import { startNotices } from "./notices/notices.ts";
+import { checkAddress, recordedAddress } from "./people/address.ts";
 import { Oidc, type OidcOptions, oidcInEnvironment } from "./people/oidc.ts";
 import { sessionAuthenticator } from "./people/sessions.ts";
 
@@ -28,6 +30,8 @@ export interface ServiceOptions {
   publicUrl?: string;
   /** Default: `STEPWELL_OIDC_ISSUER`, `STEPWELL_OIDC_CLIENT_ID` and `STEPWELL_OIDC_CLIENT_SECRET`. */
   oidc?: OidcOptions;
+  /** Where to tell of approvals and failures. Default: `STEPWELL_SMTP_URL`, `STEPWELL_WEBHOOK_URL` and their kin. */
+  notices?: NoticeOptions;
   /** Lets callers skip sleeps and supply steps' results. Never for runs that matter. */
   dev?: DevState;
   /** Streams, waits and long polls that one project may have open here. Default 10,000. */
@@ -45,6 +49,7 @@ export interface ServiceOptions {
 export const SERVICE_OPTIONS = [
   "publicUrl",
   "oidc",
+  "notices",
   "dev",
   "maxStreams",
   "workerLease",
@@ -88,6 +93,8 @@ export class Service {
     this.publicUrl = publicUrl ? checkAddress(publicUrl, "publicUrl") : undefined;
     this.oidc = oidc && new Oidc(oidc, this.publicUrl);
     this.dev = options.dev;
+    const channels = channelsOf(options.notices ?? noticesInEnvironment());
+    startNotices(core, channels, async () => this.publicUrl ?? recordedAddress(core));
     this.authenticators = [
       keyAuthenticator(core),
       sessionAuthenticator(core),

@@ -24,6 +24,8 @@ export interface FollowOptions {
   adopt?(runId: string): Promise<void>;
   /** The run or a child is blocked now. */
   onBlocked?(): void;
+  /** A request was put to people. It may have closed since. */
+  onRequest?(runId: string, op: string): void;
 }
 
 interface Child {
@@ -90,6 +92,7 @@ export class Follower {
       if (isNew && step) this.show(runId, step);
       else if (isNew) await this.tell(runId, within, event);
       else if (event.seq === from - 1) await this.catchUp(runId);
+      if (kind === "wait.started" && event.request) this.options.onRequest?.(runId, op);
       if (event.seq >= from - 1) followChildren();
     }
   }

@@ -20,6 +20,14 @@ export interface Step {
 
 const between = (from: Date, to: unknown) => formatMs((to as Date).getTime() - from.getTime());
 
+/** What a person answered, and who they are, if the event ends a wait with that. */
+export function answerIn({ kind, payload, from }: RunEvent): string | undefined {
+  const { via, email } = Object(from);
+  if (kind !== "wait.completed" || via !== "person") return undefined;
+  const { decision } = Object(payload);
+  return `${decision === "approved" || decision === "rejected" ? decision : "answered"} by ${email}`;
+}
+
 /** What an event makes of its operation, if anything. */
 function stepAfter(event: RunEvent, before: Step | undefined): Omit<Step, "label" | "since"> | undefined {
   const { kind, at, attempt = 1, error } = event;
@@ -47,6 +55,8 @@ function stepAfter(event: RunEvent, before: Step | undefined): Omit<Step, "label
   if (!before) return undefined;
   // An agent's turn that got no answer says how it ended.
   if (event.unanswered) return { state: "done", detail: String(Object(event.output).kind) };
+  const answer = answerIn(event);
+  if (answer) return { state: "done", detail: answer };
   if (kind.endsWith(".completed")) return { state: "done", detail: between(before.since, at) };
   if (kind.endsWith(".failed")) return { state: "failed", detail: why };
   return kind.endsWith(".cancelled")

@@ -1,5 +1,6 @@
 // `stepwell run`: drives one run and its children in this process, until it ends or the process is told to.
 import type { Engine } from "../../create-engine.ts";
+import { atMost, systemClock } from "../../engine/runtime.ts";
 import { invalid } from "../../values/check.ts";
 import { formatMs } from "../../values/duration.ts";
 import type { ErrorData, Run } from "../../values/run.ts";
@@ -7,12 +8,17 @@ import { attendAgents } from "../agent/attend.ts";
 import { styleOf, suggest } from "../describe.ts";
 import { EXIT } from "../exit.ts";
 import { Follower } from "../follow/follow.ts";
+import { storeDrawings } from "../graphs.ts";
 import { loadWorkflows, ownFrames } from "../load/load.ts";
 import { withEngine } from "../open.ts";
 import { note, printJson, reserveStdout } from "../output.ts";
+import { askAtTerminal } from "../people/terminal.ts";
 import { plural } from "../text.ts";
 import { begin, type Job, type RunOptions } from "./begin.ts";
 import { Interrupts } from "./interrupts.ts";
+
+/** How long a run that has ended waits for its workflow to be drawn. */
+const DRAWING_MS = 3000;
 
 const CODES = {
   succeeded: EXIT.ok,
@@ -48,6 +54,7 @@ async function drive(engine: Engine, job: Job): Promise<number> {
   const interrupts = new Interrupts(engine);
   attendAgents(engine, job.options);
   const { runId, from } = await begin(engine, job);
+  const drawn = storeDrawings(engine, job.loaded);
   let blocked = false;
   const leave = new AbortController();
   const follower = new Follower(engine.runs, {
@@ -56,6 +63,8 @@ async function drive(engine: Engine, job: Job): Promise<number> {
     from,
     signal: AbortSignal.any([leave.signal, interrupts.terminated]),
     adopt: engine.adopt,
+    // What comes through a pipe is no person's answer.
+    onRequest: process.stdin.isTTY ? (id, op) => askAtTerminal(engine, id, op) : undefined,
     onBlocked() {
       blocked = true;
       leave.abort();
@@ -69,7 +78,8 @@ async function drive(engine: Engine, job: Job): Promise<number> {
     if ((await engine.runs.get(childId, { attempts: false })).run.status !== "running") continue;
     note(`Its detached child goes on with: ${suggest(job.options, "run", job.file, "--continue", childId)}`);
   }
-  if (run.status !== "running") await interrupts.windDown();
+  if (run.status !== "running")
+    await Promise.all([interrupts.windDown(), atMost(systemClock, DRAWING_MS, drawn)]);
   return blocked ? EXIT.refused : code;
 }
 

@@ -5,6 +5,7 @@ import { quote } from "../../values/errors.ts";
 import type { Attempt, Run, RunDetail, RunEvent } from "../../values/run.ts";
 import { brief, briefError, clip, labelOf, relative, standingOf, styleOf } from "../describe.ts";
 import { Follower } from "../follow/follow.ts";
+import { answerIn } from "../follow/steps.ts";
 import { withApi } from "../open.ts";
 import type { SharedOptions } from "../options.ts";
 import { drained, note, print, printJson, printResult } from "../output.ts";
@@ -62,7 +63,11 @@ function attemptRow({
   return [labelOf(op, clip(name, NAME_LENGTH)), number, styled(status), took(startedAt, endedAt), result];
 }
 
-function printDetail({ run, attempts, timers, waits }: RunDetail, why: string | undefined): void {
+function printDetail(
+  { run, attempts, timers, waits }: RunDetail,
+  why: string | undefined,
+  answers: string[],
+): void {
   const value = (shown: unknown) => shown !== undefined && brief(shown);
   const facts: [string, Cell | false | null | undefined][] = [
     ["run", run.runId],
@@ -78,6 +83,7 @@ function printDetail({ run, attempts, timers, waits }: RunDetail, why: string | 
     ["progress", value(run.progress)],
     ["output", value(run.output)],
     ["error", run.error && briefError(run.error)],
+    ...answers.slice(-ATTEMPTS_SHOWN).map((answer): [string, string] => ["answer", answer]),
     ...timers
       .slice(0, ATTEMPTS_SHOWN)
       .map(({ kind, name, at }): [string, string] => [kind, `${name}, at ${when(at)}`]),
@@ -104,8 +110,13 @@ function printDetail({ run, attempts, timers, waits }: RunDetail, why: string | 
 export function show(id: string, options: SharedOptions): Promise<void> {
   return withApi(options, async ({ runs }) => {
     const detail = await runs.get(id);
-    if (options.json) printJson(detail);
-    else printDetail(detail, detail.run.phase ? await runs.why(id) : undefined);
+    if (options.json) return printJson(detail);
+    const answers: string[] = [];
+    for await (const event of journalOf(runs, id)) {
+      const answer = answerIn(event);
+      if (answer) answers.push(`${event.name}, ${answer}`);
+    }
+    printDetail(detail, detail.run.phase ? await runs.why(id) : undefined, answers);
   });
 }
 

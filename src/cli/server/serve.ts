@@ -3,10 +3,12 @@ import { pino } from "pino";
 import type { Engine } from "../../create-engine.ts";
 import { listKeys } from "../../server/keys.ts";
 import { type ListenOptions, listen } from "../../server/listen.ts";
+import { recordAddress } from "../../server/people/address.ts";
 import { checkChoice } from "../../values/check.ts";
 import { type Duration, toMs } from "../../values/duration.ts";
 import { suggest } from "../describe.ts";
 import { EXIT } from "../exit.ts";
+import { storeDrawings } from "../graphs.ts";
 import { loadWorkflows } from "../load/load.ts";
 import { withEngine } from "../open.ts";
 import type { SharedOptions } from "../options.ts";
@@ -51,16 +53,19 @@ export async function serve(paths: string[], options: ServeOptions): Promise<voi
     process.stderr,
   );
   reserveStdout();
-  const workflows = (await loadWorkflows(paths)).map(({ workflow }) => workflow);
+  const loaded = await loadWorkflows(paths);
+  const workflows = loaded.map(({ workflow }) => workflow);
   const onError = (error: unknown) => log.error({ err: error }, "engine trouble");
   const stopped = stopAsked();
   await withEngine(
     options,
     { create: true, workflows, onError, retention: options.retention },
     async (engine) => {
+      void storeDrawings(engine, loaded);
       const server = await listen(engine, { port, host, workerLease, keepAlive, maxStreams, log });
       server.service.metrics.addProcess();
       const { url } = server;
+      await recordAddress(engine.core, server.service.publicUrl ?? url);
       log.info(
         { url, db: engine.core.store.label, workflows: workflows.map(({ name }) => name) },
         "listening",

@@ -105,6 +105,19 @@ export function createApp(service: Service, basePath = ""): Hono<Env> {
     guarded(service, (_, exchange, caller, rich) => answerBatch(service, exchange, caller, rich)),
   );
 
+  add(
+    "POST",
+    "/mcp",
+    guarded(service, async (c, exchange, caller) =>
+      (await import("../../mcp/http.ts")).answerMcp(service, caller, exchange, c.req.raw),
+    ),
+  );
+  // This tells an MCP client that the server has nothing to say unasked.
+  add("GET", "/mcp", (c) =>
+    refuse(exchangeOf(c), new StepwellError("method_not_allowed", "This route takes POST."), {
+      allow: "POST",
+    }),
+  );
   addPeopleRoutes(add, service, basePath);
 
   // These three hold nothing of any project's.
