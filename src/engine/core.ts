@@ -16,6 +16,7 @@ import { Reader } from "./reader.ts";
 import { Residents } from "./residents.ts";
 import { atMost, type Clock, Ids, sleep } from "./runtime.ts";
 import type { Settings } from "./settings.ts";
+import { Takers } from "./tasks/takers.ts";
 import { TaskTypes } from "./tasks/task-types.ts";
 import type { Tracer } from "./tracer.ts";
 
@@ -41,6 +42,7 @@ export class Core {
   readonly lingering: Lingering;
   readonly turns: Turns;
   readonly taskTypes = new TaskTypes();
+  readonly takers = new Takers();
   /** Orders this node's own work on one topic, key or gate, which would otherwise only conflict. */
   readonly queues = new KeyedQueue();
   /** With `drive: "started"`, the roots of the trees that it drives. */

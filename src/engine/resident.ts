@@ -146,8 +146,11 @@ export class Resident implements Writer {
       entry.error = error as Error;
     }
     if (entry.receipt) for (const record of entry.receipt(entry)) draft.change(record);
-    for (let index = before; index < draft.events.length; index++)
-      this.host?.add(draft.events[index] as JournalEvent);
+    for (let index = before; index < draft.events.length; index++) {
+      const event = draft.events[index] as JournalEvent;
+      this.host?.add(event);
+      if (event.kind === "step.scheduled") core.takers.scheduled(state, event.op);
+    }
     this.decided.push(entry);
     if (draft.events.length > before) this.host?.poke();
     if (!this.state.owner && mayWork(state) && entry.command !== "claim" && core.wants(state)) {

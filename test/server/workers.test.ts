@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { until, untilPhase } from "../support/engine.ts";
+import { journalOf, until, untilPhase } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 import { openServer, upTo } from "./support.ts";
 
@@ -165,6 +165,41 @@ describe.each(stores)("$name", (store) => {
     expect(seen.sort((a, b) => a - b)).toEqual(upTo(80).map((n) => n - 40));
     for (const [n, id] of ids.entries())
       expect(await first.engine.runs.wait(id)).toEqual([2 * n, -2 * n - 2]);
+  });
+
+  test("a batch's claim takes older tasks first, then those that its reports lead to, in their commit", async () => {
+    const { engine, http, claim, start } = await openWorkers(store);
+    const batch = async ({ lease_id }, wanted) => {
+      const reports = [{ lease_id, complete: {} }];
+      return (await http("POST", "/steps/batch", { worker_id: "w", reports, claim: wanted })).body.leases;
+    };
+    const runId = await start(...["a", "b", "c", "d"].map((type) => ({ type })));
+    const [a] = await claim();
+    const older = await start({ type: "older" });
+    await until(async () => (await journalOf(engine, older)).some(({ kind }) => kind === "step.scheduled"));
+    expect(await batch(a, { max: 1 })).toMatchObject([{ type: "older" }]);
+
+    const [b] = await claim({ types: ["b"] });
+    const [c] = await batch(b, { max: 5 });
+    const { chunks } = await engine.core.reader.journal({ runId });
+    expect(chunks.at(-1).text).toMatch(new RegExp(`"step.completed".*"step.scheduled".*${c.lease_id}`));
+    expect(await batch(c, { types: ["other"] })).toEqual([]);
+    expect(await claim()).toMatchObject([{ type: "d", attempt: 1 }]);
+  });
+
+  test("a batch's claim takes no task of another project", async () => {
+    const { engine, http, claim, start } = await openWorkers(store);
+    await start({ type: "a" });
+    const [{ lease_id }] = await claim();
+    const theirs = () => engine.project("theirs").runs.start({ workflow: "tasks", input: [{ type: "a" }] });
+    let answered = false;
+    const body = { worker_id: "w", reports: [{ lease_id, complete: {} }], claim: { max: 5 } };
+    const answer = http("POST", "/steps/batch", body).finally(() => (answered = true));
+    while (!answered) await theirs();
+    expect((await answer).body).toMatchObject({
+      results: [{ attempts_left: expect.any(Number) }],
+      leases: [],
+    });
   });
 
   test("a worker that hangs up on its poll takes no task with it", async () => {

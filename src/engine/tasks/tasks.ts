@@ -16,6 +16,7 @@ import { dispatch } from "../dispatch.ts";
 import { priced } from "../prices.ts";
 import { leaseIdStem, parseLeaseId, projectTag, refusalOf } from "./leases.ts";
 import { Offers, type Want } from "./offers.ts";
+import type { TaskRef } from "./takers.ts";
 import type { Completion, TaskFailure, TaskLease } from "./types.ts";
 
 /** How long a task that a worker could not serve is kept from all workers. */
@@ -27,7 +28,9 @@ export interface Claim extends Want {
   types?: string[];
 }
 
-type Granted = Grant & OperationRef;
+type Granted = Grant & TaskRef;
+
+const taskOf = (offer: StoredRecord) => JSON.parse(offer.value) as TaskRef;
 
 function toLease(grant: Granted): TaskLease {
   const { leaseId, runId, workflow, version, name, type, attempt, idempotencyKey, traceId } = grant;
@@ -74,16 +77,33 @@ export class Tasks {
     this.offers = new Offers(core);
   }
 
-  /** Empty only when the wait has ended. */
-  async claim(project: string, { workerId, types, ...want }: Claim): Promise<TaskLease[]> {
+  /** Empty only when the wait has ended. `report` makes the worker's reports, whose commit the leases share. */
+  async claim(
+    project: string,
+    { workerId, types, ...want }: Claim,
+    report?: () => Promise<unknown>,
+  ): Promise<TaskLease[]> {
     const { core } = this;
     core.checkOpen();
     checkName(workerId, "worker_id");
     for (const type of types ?? []) checkName(type, "An entry of types");
     const endsAt = core.clock.now() + want.waitMs;
+    const lease = (task: TaskRef) => this.lease(project, workerId, task);
+    if (report) {
+      // Tasks that are on offer already go before those that the reports lead to.
+      const offers = await this.offers.take(project, types, { ...want, waitMs: 0 });
+      const leasing = offers.map(taskOf).map(lease);
+      // The run is in the middle of a command when it calls this.
+      const take = (task: TaskRef) => leasing.push(Promise.resolve(task).then(lease));
+      const taker = { project, types, room: want.max - offers.length, take };
+      if (taker.room > 0 && !want.signal?.aborted) core.takers.add(taker);
+      await report().finally(() => core.takers.delete(taker));
+      const grants = (await Promise.all(leasing)).flat();
+      if (grants.length > 0) return this.deliverable(project, grants, want.signal);
+    }
     for (;;) {
       const offers = await this.offers.take(project, types, want);
-      const grants = (await Promise.all(offers.map((offer) => this.lease(project, workerId, offer)))).flat();
+      const grants = (await Promise.all(offers.map(taskOf).map(lease))).flat();
       if (grants.length > 0 || offers.length === 0) return this.deliverable(project, grants, want.signal);
       want.waitMs = Math.max(0, endsAt - core.clock.now());
     }
@@ -130,9 +150,8 @@ export class Tasks {
   }
 
   /** An offer that cannot be leased is left alone: it is gone, or it comes back in a moment. */
-  private async lease(project: string, worker: string, offer: StoredRecord): Promise<Granted | []> {
+  private async lease(project: string, worker: string, step: TaskRef): Promise<Granted | []> {
     const { core } = this;
-    const step = JSON.parse(offer.value) as OperationRef;
     const lease = { id: leaseIdStem(core, this.tagOf(project), step.runId), worker, ttlMs: this.leaseMs };
     const grant = await dispatch(core, step.runId, "leaseTask", { op: step.op, lease }, { project }).catch(
       core.chores.trouble,

@@ -40,7 +40,7 @@ const wanting = {
 
 const usage = z
   .union([s.Usage, z.array(s.Usage).max(MAX_USAGES)], {
-    error: "give model, input_tokens and output_tokens, as one object or a list of them",
+    error: `give model, input_tokens and output_tokens, as one object or a list of up to ${MAX_USAGES}`,
   })
   .optional();
 
@@ -84,12 +84,21 @@ function usageOf(given: z.output<typeof usage>): Usage[] | undefined {
   }));
 }
 
-async function claim(call: Call, workerId: string, want: z.output<z.ZodObject<typeof wanting>>) {
+async function claim(
+  call: Call,
+  workerId: string,
+  want: z.output<z.ZodObject<typeof wanting>>,
+  report?: () => Promise<unknown>,
+) {
   const { tasks } = call.service;
   const { types, max = 1, wait_ms: waitMs = 0 } = want;
   const hold = call.hold();
   try {
-    const leases = await tasks.claim(call.project, { workerId, types, max, waitMs, signal: hold.signal });
+    const leases = await tasks.claim(
+      call.project,
+      { workerId, types, max, waitMs, signal: hold.signal },
+      report,
+    );
     return { leases, heartbeatMs: tasks.heartbeatMs };
   } finally {
     hold.release();
@@ -165,10 +174,16 @@ export const workers = [
       ...claimed,
     }),
     async handle({ worker_id, reports, claim: want }, call) {
-      // Reports come first, so that the tasks that they lead to can be claimed in the same request.
-      const results = await Promise.all(reports.map((report) => applyReport(call, report)));
-      const { heartbeatMs } = call.service.tasks;
-      return { results, ...(want ? await claim(call, worker_id, want) : { leases: [], heartbeatMs }) };
+      let results: Promise<unknown[]> | undefined;
+      const report = () => {
+        results ??= Promise.all(reports.map((each) => applyReport(call, each)));
+        return results;
+      };
+      // The reports are made even if the claim is refused.
+      const claimed = want
+        ? await claim(call, worker_id, want, reports.length > 0 ? report : undefined).finally(report)
+        : { leases: [], heartbeatMs: call.service.tasks.heartbeatMs };
+      return { results: await report(), ...claimed };
     },
   }),
 
