@@ -105,6 +105,10 @@ export class Connection {
     // As a proxy answers while the server behind it is down.
     if (response.status >= 502 && response.status <= 504)
       return this.unreachable(`status ${response.status}`);
+    if (response.status === 413) {
+      const message = `A proxy in front of ${quote(this.base)} refused the request as too large. Raise its limit, or send less.`;
+      return new StepwellError("body_too_large", message);
+    }
     return new StepwellError(
       "unexpected_answer",
       `${quote(this.base)} answered with status ${response.status}, and not as Stepwell does. Check the address, and the limits of any proxy in front of it.`,

@@ -32,6 +32,9 @@ const MAX_REPORTS_LENGTH = 256 * 1024;
 /** After the grace, how long a stopping worker tries to deliver its last reports. */
 const HAND_BACK_MS = 5000;
 
+/** The request was refused for what is in it. */
+const UNFIT = new Set(["invalid_argument", "body_too_large"]);
+
 interface Exchanged {
   results: { reason?: string; message?: string }[];
   leases: TaskLease[];
@@ -218,6 +221,12 @@ class Worker implements TaskWorker {
         return false;
       });
     } catch (error) {
+      const isUnfit = UNFIT.has((error as StepwellError).code);
+      // One report that cannot be sent must not cost the others theirs.
+      if (isUnfit && batch.length > 1) return batch.forEach((pending) => void this.deliver([pending]));
+      const [task, report] = batch[0] as Pending;
+      // Left to its lease, the task would run again for ever, since a lost attempt spends no retry.
+      if (isUnfit && (report.complete || report.fail?.usage)) return this.report(task, task.refused(error));
       if (!this.ending.signal.aborted) this.trouble(error);
     }
     this.forget(done);

@@ -90,6 +90,12 @@ export class TaskRun {
     }
   }
 
+  /** In place of a report that cannot be sent. It leaves out the usage, which may be the cause. */
+  refused(error: unknown): Report {
+    this.spent = undefined;
+    return this.failure(error, "fatal");
+  }
+
   /** `afterMs` is how long the task is kept from all workers. */
   handBack(message: string, afterMs?: number): Report {
     const error = { class: "unservable", message, retry_after_ms: afterMs } as const;

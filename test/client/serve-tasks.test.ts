@@ -145,3 +145,28 @@ test("a worker without the scope is refused at its start", async () => {
     code: "forbidden",
   });
 });
+
+test("a report that cannot be sent fails its own task, and no other in its batch", async () => {
+  const server = await openServer(sqlite);
+  const together = latch();
+  const inputs = [];
+  const work = async (input, { usage }) => {
+    if (inputs.push(input) === 3) together.open();
+    await together.opened;
+    if (input === "spendthrift")
+      for (const _ of upTo(1001)) usage({ model: "m", inputTokens: 1, outputTokens: 1 });
+    return input === "large" ? "x".repeat(2 << 20) : input;
+  };
+  // As nginx does by default.
+  const proxy = async (url, init) =>
+    init.body.length > 1 << 20 ? new Response("Too large", { status: 413 }) : fetch(url, init);
+  await openWorker(server, { work }, { fetch: proxy });
+  const outcomeOf = (input) =>
+    runToEnd(server.engine, "tasks", [{ type: "work", input }]).catch(({ message }) => message);
+  expect(await Promise.all(["spendthrift", "fine", "large"].map(outcomeOf))).toEqual([
+    expect.stringMatching(/usage.*1000/),
+    ["fine"],
+    expect.stringContaining("refused the request as too large"),
+  ]);
+  expect(inputs).toHaveLength(3);
+});
