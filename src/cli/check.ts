@@ -1,15 +1,14 @@
 // `stepwell check`
-import { diagram } from "../diagram/diagram.ts";
 import type { Warning } from "../diagram/graph.ts";
 import { type CheckReport, checkRuns, type Finding } from "../engine/api/check.ts";
 import { cronOf } from "../engine/chores/schedules.ts";
 import { Core } from "../engine/core.ts";
 import { settingsOf } from "../engine/settings.ts";
 import type { Workflow } from "../engine/workflow.ts";
+import { drawFiles } from "../server/graphs/drawing.ts";
 import { encrypted, keysInEnvironment } from "../store/encryption/encrypted.ts";
 
 import { openStore } from "../store/open.ts";
-import { messageOf } from "../values/errors.ts";
 import { EXIT } from "./exit.ts";
 import { isLive, LiveRegion } from "./live-region.ts";
 import { loadWorkflows } from "./load/load.ts";
@@ -21,13 +20,11 @@ import { plural } from "./text.ts";
 const BAR_WIDTH = 30;
 const RUNS_SHOWN = 5;
 
-async function warningsIn(files: Set<string>): Promise<Warning[]> {
+async function warningsIn(files: string[]): Promise<Warning[]> {
   const found = new Map<string, Warning>();
-  for (const file of files) {
+  for (const [index, [drawn]] of (await drawFiles(files, new AbortController().signal)).entries()) {
     // The replay decides the check, so a file that runs but cannot be drawn does not fail it.
-    const drawn = await diagram(file).catch((error) =>
-      note(`${file} was not searched for warnings: ${messageOf(error)}`, "yellow"),
-    );
+    if (drawn?.problem) note(`${files[index]} was not searched for warnings. ${drawn.problem}`, "yellow");
     for (const warning of drawn?.warnings ?? []) {
       const { file, line, column, message, code } = warning;
       found.set(`${file}:${line}:${column}: warning: ${message} [${code}]`, warning);
@@ -91,7 +88,7 @@ export async function check(paths: string[], options: SharedOptions): Promise<vo
   // An engine would refuse to start on one that is not valid.
   for (const { workflow } of loaded)
     for (const schedule of workflow.schedules ?? []) await cronOf(workflow, schedule);
-  const warnings = await warningsIn(new Set(loaded.map(({ file }) => file)));
+  const warnings = await warningsIn([...new Set(loaded.map(({ file }) => file))]);
   const report = await replay(
     dbOf(options),
     loaded.map(({ workflow }) => workflow),

@@ -82,3 +82,14 @@ test("it warns of code that may not replay, and refuses to pass without a databa
   expect(code).toBe(2);
   expect(stderr).toMatch(/^job\.ts:\d+:\d+: warning: .*\[unstable_path\]\nerror: There is no database/);
 });
+
+test("a file that crashes the parser costs the check only its warnings", async () => {
+  const cwd = project({
+    "job.mjs": `import { defineWorkflow } from "stepwell";
+      export default defineWorkflow({ meta: { name: "job" }, async run(wf) { await (await import("./deep.mjs")).go(wf); } });`,
+    "deep.mjs": `export const go = (wf) => ${"[".repeat(100_000)}${"]".repeat(100_000)};`,
+  });
+  const { code, stderr } = await cli(["check", "job.mjs"], { cwd });
+  expect(stderr).toMatch(/job\.mjs was not searched for warnings.*crashed\.\nerror: There is no database/);
+  expect(code).toBe(2);
+});
