@@ -28,10 +28,11 @@ async function slowStore(db, delayMs) {
   return store;
 }
 
-export async function openEngine({ db, commitDelayMs }) {
+export async function openEngine({ db, commitDelayMs, retention }) {
   return createEngine({
     db: commitDelayMs ? await slowStore(db, commitDelayMs) : db,
     workflows: Object.values(workflows),
+    retention,
   });
 }
 
