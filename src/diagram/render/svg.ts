@@ -1,10 +1,10 @@
 import type { WorkflowGraph } from "../graph.ts";
 import { printable } from "./labels.ts";
-import { type Box, type Edge, FONT_PX, layout, type Point } from "./layout.ts";
+import { type Box, type Edge, FONT_PX, layout } from "./layout.ts";
+import { pathOf } from "./path.ts";
 import { colorOf } from "./theme.ts";
 
 const MARGIN = 24;
-const CORNER = 8;
 const INK = "#1f2328";
 const MUTED = "#59636e";
 const LINE = "#8c959f";
@@ -43,20 +43,8 @@ function escapeXml(text: string): string {
 }
 
 function drawEdge({ points, arrow, dashed }: Edge): string {
-  const distinct = points.filter(([x, y], i) => x !== points[i - 1]?.[0] || y !== points[i - 1]?.[1]);
-  const path = distinct.map((point, index) => {
-    const [before, after] = [distinct[index - 1], distinct[index + 1]];
-    if (!before || !after) return `${before ? "L" : "M"}${point}`;
-    return `L${toward(point, before)}Q${point} ${toward(point, after)}`;
-  });
   const extras = `${dashed ? ' stroke-dasharray="4 3"' : ""}${arrow ? ' marker-end="url(#arrow)"' : ""}`;
-  return `<path d="${path.join("")}" fill="none" stroke="${LINE}" stroke-width="1.25"${extras}/>`;
-}
-
-/** Where a rounded corner at `from` meets the straight line to `to`. */
-function toward([x, y]: Point, [toX, toY]: Point): Point {
-  const step = (distance: number) => Math.sign(distance) * Math.min(CORNER, Math.abs(distance) / 2);
-  return [x + step(toX - x), y + step(toY - y)];
+  return `<path d="${pathOf(points)}" fill="none" stroke="${LINE}" stroke-width="1.25"${extras}/>`;
 }
 
 function drawBox(box: Box): string {

@@ -7,6 +7,7 @@ import { decode, encode } from "../../values/codec.ts";
 import { digest } from "../../values/digest.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
 import { MAX_NOTE_BYTES, MAX_PAGE_SIZE } from "../../values/limits.ts";
+import { isPerson, type Person, refusalOf } from "../../values/people.ts";
 import type { Sender } from "../../values/run.ts";
 import { type JsonSchema, validate } from "../../values/schema.ts";
 import type { Core } from "../core.ts";
@@ -54,24 +55,7 @@ export interface Approvals {
   ): Promise<{ decision: Decision["decision"]; by: string }>;
 }
 
-/** A sender is a person when the surface that signed them in says so. */
-export type Person = Sender & { via: "person"; email: string; role: string };
-
-export const isPerson = (from: Sender): from is Person =>
-  from.via === "person" && typeof from.email === "string";
-
-const isAmong = (email: string, list: string[] | undefined) =>
-  list?.some((other) => other.toLowerCase() === email.toLowerCase());
-
-/** Why the person may not answer, if they may not. */
-export function refusalOf({ approvers, notBy }: Request, { email, role }: Person): string | undefined {
-  if (isAmong(email, notBy)) return `${email} may not decide this request. Someone else must.`;
-  if (role === "viewer") return `${email} is a viewer, and may decide nothing.`;
-  if (approvers) return isAmong(email, approvers) ? undefined : `This request was not put to ${email}.`;
-  return role === "operator" || role === "admin"
-    ? undefined
-    : "Only an operator or admin may decide this request.";
-}
+export { isPerson, type Person, refusalOf };
 
 /** A retry that opens the same wait again gives it a new id, so an old page cannot answer it. */
 const markOf = ({ id, openedAt }: Operation, { generation }: RunState) => digest(id, openedAt, generation);

@@ -15,6 +15,7 @@ import { perform } from "../perform.ts";
 import type { Service } from "../service.ts";
 import { answerEvents, JSON_HEADERS, refuse, wireText } from "./answering.ts";
 import { answerBatch } from "./batch.ts";
+import { addDashboard } from "./dashboard.ts";
 import { type Exchange, type NodeBindings, NodeExchange, WebExchange } from "./exchange.ts";
 import { fromText, readObject, readQuery } from "./reading.ts";
 
@@ -129,6 +130,8 @@ export function createApp(service: Service, basePath = ""): Hono<Env> {
     const { registry } = service.metrics;
     return c.body(await registry.metrics(), 200, { "content-type": registry.contentType });
   });
+
+  addDashboard(add, basePath);
 
   app.notFound((c) => {
     const fits = (method: string) => app.router.match(method, c.req.path)[0].length > 0;

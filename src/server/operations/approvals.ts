@@ -5,7 +5,7 @@ import * as s from "./schemas.ts";
 
 const decision = z.enum(["approved", "rejected"]);
 
-const Approval = s.component(
+export const Approval = s.component(
   "Approval",
   z.object({
     approval_id: z.string(),

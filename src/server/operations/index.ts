@@ -7,6 +7,7 @@ import { dev } from "./dev.ts";
 import { graphs } from "./graphs.ts";
 import { insight } from "./insight.ts";
 import { logs } from "./logs.ts";
+import { overviews } from "./overviews.ts";
 import { reading } from "./reading.ts";
 import { starting } from "./starting.ts";
 import { workers } from "./workers.ts";
@@ -14,7 +15,7 @@ import { workflows } from "./workflows.ts";
 
 /** By the tag that each family has in the OpenAPI document. */
 export const FAMILIES: Record<string, Operation[]> = {
-  runs: [...starting, ...reading, ...logs, ...insight, ...commands],
+  runs: [...starting, ...reading, ...logs, ...insight, ...overviews, ...commands],
   approvals,
   workflows: [...workflows, ...graphs],
   workers,
