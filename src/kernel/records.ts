@@ -204,7 +204,7 @@ export function operationRecord(state: RunState, op: Operation | undefined): Rec
   if (!op || !(op.step?.task || op.wait?.key !== undefined || op.wait?.request)) return undefined;
   const { step, wait, openedAt } = op;
   const { project } = state.start;
-  const own = `${state.id}/${digest(op.id)}`;
+  const own = () => `${state.id}/${digest(op.id)}`;
   const value = JSON.stringify({
     runId: state.id,
     op: op.id,
@@ -214,18 +214,18 @@ export function operationRecord(state: RunState, op: Operation | undefined): Rec
   if (step?.lease)
     return { space: SPACES.lease, key: step.lease.id, value, dueAt: step.since + step.lease.ttlMs };
   if (step?.task && step.status === "pending" && !state.paused) {
-    return { space: taskSpace(project, step.task.type), key: own, value, dueAt: rank(state, step.since) };
+    return { space: taskSpace(project, step.task.type), key: own(), value, dueAt: rank(state, step.since) };
   }
   if (!wait || wait.mode === "lost") return undefined;
   if (wait.request) {
     // It is due until a server has told people of it.
-    const key = `${digest(project)}/${sortable(openedAt)}/${own}`;
+    const key = `${digest(project)}/${sortable(openedAt)}/${own()}`;
     return { space: wait.request.inbox, key, value, dueAt: openedAt };
   }
   const expiry = sortable(op.dueAt ?? Number.MAX_SAFE_INTEGER);
   return {
     space: SPACES.waiter,
-    key: `${topicOf(project, wait.event, wait.key ?? "")}/${expiry}/${sortable(openedAt)}/${own}`,
+    key: `${topicOf(project, wait.event, wait.key ?? "")}/${expiry}/${sortable(openedAt)}/${own()}`,
     value,
   };
 }
