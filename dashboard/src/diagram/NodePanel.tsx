@@ -1,0 +1,59 @@
+import type { ReactNode } from "react";
+import { type GraphNode, labelOf } from "../../../src/diagram/browser.ts";
+import { navigate, to } from "../shell/router.tsx";
+import { useShortcuts } from "../shell/shortcuts.ts";
+import { IconButton } from "../ui/Button.tsx";
+import { Section } from "../ui/Value.tsx";
+import type { Drawing } from "./useDrawing.ts";
+
+const close = () => navigate(to.here({ node: null, op: null }));
+
+function Source({ node, drawing }: { node: GraphNode; drawing: Drawing }) {
+  if (!node.at) return null;
+  const { file, line } = node.at;
+  const lines = drawing.linesAt(node.at);
+  const indent = Math.min(...lines.map(({ text }) => text.search(/\S/)).filter((column) => column >= 0));
+  return (
+    <Section title="Source" aside={<code>{`${file}:${line}`}</code>}>
+      {lines.length > 0 && (
+        <pre className="code source">
+          {lines.map((each) => (
+            <span key={each.line} data-line={each.line} className={each.line === line ? "here" : undefined}>
+              {each.text.slice(indent)}
+            </span>
+          ))}
+        </pre>
+      )}
+    </Section>
+  );
+}
+
+interface Props {
+  kind: string;
+  title: string;
+  /** Both absent when the source is not known. */
+  node?: GraphNode;
+  drawing?: Drawing;
+  children?: ReactNode;
+}
+
+export function NodePanel({ kind, title, node, drawing, children }: Props) {
+  useShortcuts({ Escape: close });
+  return (
+    <section className="panel" aria-label="Step">
+      <header className="panel-head">
+        <div className="grow">
+          <h2>{title || kind}</h2>
+          <p className="muted">
+            {[kind, node && drawing && labelOf(node).detail].filter(Boolean).join(" · ")}
+          </p>
+        </div>
+        <IconButton icon="cross" label="Close the step" onClick={close} />
+      </header>
+      <div className="panel-body">
+        {children}
+        {node && drawing && <Source node={node} drawing={drawing} />}
+      </div>
+    </section>
+  );
+}

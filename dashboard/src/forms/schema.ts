@@ -1,0 +1,69 @@
+// Turns a JSON Schema into a form's fields, and what was typed back into a value. The server does the checking.
+import { messageOf } from "../../../src/values/errors.ts";
+
+export interface Schema {
+  type?: unknown;
+  title?: string;
+  description?: string;
+  format?: string;
+  default?: unknown;
+  enum?: unknown[];
+  properties?: Record<string, Schema>;
+  required?: string[];
+}
+
+export type Field = { name: string; label: string; schema: Schema; required: boolean } & (
+  | { control: "text" | "number" | "json" }
+  | { control: "choice"; choices: unknown[] }
+  | { control: "group"; fields: [key: string, field: Field][] }
+);
+
+export function fieldOf(given: unknown, name: string, label: string, required: boolean): Field {
+  const schema = Object(given) as Schema;
+  const base = { name, label: schema.title ?? label, schema, required };
+  const choices = schema.enum ?? (schema.type === "boolean" && [true, false]);
+  if (choices) return { ...base, control: "choice", choices };
+  if (schema.type === "string") return { ...base, control: "text" };
+  if (schema.type === "number" || schema.type === "integer") return { ...base, control: "number" };
+  const properties = schema.type === "object" ? Object.entries(schema.properties ?? {}) : [];
+  if (properties.length === 0) return { ...base, control: "json" };
+  const inner = ([key, property]: [string, Schema], index: number): [string, Field] => {
+    const needed = required && Boolean(schema.required?.includes(key)) && property.default === undefined;
+    return [key, fieldOf(property, `${name}.${index}`, key, needed)];
+  };
+  return { ...base, control: "group", fields: properties.map(inner) };
+}
+
+function parseJson(text: string, label: string): unknown {
+  const exact = (_key: string, value: unknown, context?: { source?: string }) => {
+    if (/^-?\d+$/.test(context?.source ?? "") && !Number.isSafeInteger(value))
+      throw new Error(`${context?.source} would be rounded, so put it in quotes`);
+    return value;
+  };
+  try {
+    return JSON.parse(text.trim(), exact);
+  } catch (cause) {
+    throw new Error(`${label} could not be read as JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** A field that was left empty is left out. */
+export function readField(field: Field, form: FormData): unknown {
+  if (field.control === "group") {
+    const entries = field.fields
+      .map(([key, inner]) => [key, readField(inner, form)])
+      .filter(([, value]) => value !== undefined);
+    return entries.length > 0 || field.required ? Object.fromEntries(entries) : undefined;
+  }
+  const text = textIn(form, field.name);
+  if (text === undefined || field.control === "text") return text;
+  if (field.control === "choice") return field.choices[Number(text)];
+  if (field.control === "json") return parseJson(text, field.label);
+  return /^-?[1-9]\d*$/.test(text) ? parseJson(text, field.label) : Number(text);
+}
+
+export function textIn(form: FormData, name: string): string | undefined {
+  return (form.get(name) as string | null) || undefined;
+}
+
+export const jsonField = (name: string, label: string) => fieldOf({}, name, label, false);

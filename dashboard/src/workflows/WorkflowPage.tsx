@@ -1,0 +1,100 @@
+import { allNodes, labelOf } from "../../../src/diagram/browser.ts";
+import type { WorkflowSummary } from "../../../src/engine/api/workflows.ts";
+import { messageOf } from "../../../src/values/errors.ts";
+import { Diagram } from "../diagram/Diagram.tsx";
+import { NodePanel } from "../diagram/NodePanel.tsx";
+import { useDrawing } from "../diagram/useDrawing.ts";
+import { navigate, to, useRoute } from "../shell/router.tsx";
+import { useMay } from "../shell/session.ts";
+import { Empty, Loaded, Loading } from "../ui/Notices.tsx";
+import { Page } from "../ui/Page.tsx";
+import { About } from "./About.tsx";
+import { useWorkflows } from "./queries.ts";
+import { StartButton } from "./StartButton.tsx";
+
+const WORKFLOWS = { href: "workflows", label: "Workflows" };
+const MAX_VERSIONS = 200;
+
+function Versions({ highest, current }: { highest: number; current: number }) {
+  const versions = Array.from({ length: Math.min(highest, MAX_VERSIONS) }, (_, back) => highest - back);
+  return (
+    <select
+      aria-label="Version"
+      value={current}
+      onChange={({ target }) => navigate(to.here({ version: target.value, node: null }))}
+    >
+      {[...new Set([...versions, current])]
+        .sort((a, b) => b - a)
+        .map((version) => (
+          <option key={version} value={version}>
+            Version {version}
+          </option>
+        ))}
+    </select>
+  );
+}
+
+function Workflow({ workflow }: { workflow: WorkflowSummary }) {
+  const { param } = useRoute();
+  const version = Number(param("version")) || workflow.version;
+  const { drawing, problem, settled } = useDrawing(workflow.name, version);
+  const node = drawing && allNodes(drawing.graph).find(({ id }) => id === param("node"));
+  const starts = useMay("execute");
+  return (
+    <Page
+      title={workflow.name}
+      under={WORKFLOWS}
+      size="full"
+      actions={
+        <>
+          <Versions highest={workflow.version} current={version} />
+          {starts && <StartButton workflow={workflow} />}
+        </>
+      }
+    >
+      {workflow.description && <p className="muted">{workflow.description}</p>}
+      {!workflow.served && (
+        <p className="note tone-held">
+          No running process has this workflow's code, so its runs stay queued.
+        </p>
+      )}
+      {drawing?.warnings.map(({ file, line, column, message }) => (
+        <p key={`${file}:${line}:${column} ${message}`} className="note tone-held">
+          <code>{`${file}:${line}`}</code> {message}
+        </p>
+      ))}
+      <div className="split">
+        <div className="panel">
+          {drawing && <Diagram graph={drawing.graph} selected={node?.id} />}
+          {!settled && <Loading />}
+          {settled && !drawing && (
+            <Empty icon="workflows" title="No diagram of this version">
+              <p>{messageOf(problem)}</p>
+            </Empty>
+          )}
+        </div>
+        {node ? (
+          <NodePanel {...labelOf(node)} node={node} drawing={drawing} />
+        ) : (
+          <About workflow={workflow} />
+        )}
+      </div>
+    </Page>
+  );
+}
+
+export function WorkflowPage({ name }: { name: string }) {
+  return (
+    <Loaded query={useWorkflows()}>
+      {(workflows) => {
+        const workflow = workflows.find((each) => each.name === name);
+        if (workflow) return <Workflow workflow={workflow} />;
+        return (
+          <Page title={name} under={WORKFLOWS}>
+            <Empty icon="search" title="No such workflow" />
+          </Page>
+        );
+      }}
+    </Loaded>
+  );
+}
