@@ -32,7 +32,7 @@ export const SPACES = {
   queue: "queue",
   /** With a due time, it is only kept for a body that was aborted. */
   slot: "slot",
-  /** One start counted against a rate limit, until it falls due. One that is only reserved never does. */
+  /** One start counted against a rate limit, until the time in its value: for ever while it is only reserved. */
   ticket: "ticket",
   /** An unfinished run's place under a quota. */
   place: "place",

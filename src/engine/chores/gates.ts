@@ -37,7 +37,7 @@ async function admitSome(core: Core, gateId: string): Promise<number | undefined
     }),
   ]);
   const byKey = new Map(places.map((place) => [place.key, place]));
-  // A ticket says when it is spent in its value, since taking it for deletion moves its due time.
+  // A ticket says when it is spent in its value, since it is deleted only later.
   const spentAt = (place: StoredRecord) => (periodMs === undefined ? Infinity : Number(place.value));
   const inUse = places.filter((place) => spentAt(place) > now);
   const room = Math.min(limit - inUse.length, MAX_ADMISSIONS);

@@ -8,6 +8,9 @@ import { traceIdOf } from "../spans.ts";
 import { nextGate, wantsWork } from "../state.ts";
 import { beginUnwinding, cancelAll, endRun, failure } from "./closing.ts";
 
+/** An admission that an outage held up is guarded on its ticket's absence, which a deletion would bring back. */
+const SPENT_TICKET_KEPT_MS = 3_600_000;
+
 export function start(draft: Draft, spec: Start): void {
   if (draft.state.seq > 0) return;
   // Not a spread: V8 is slow to add fields to an object that begins with one.
@@ -74,8 +77,8 @@ export function admit(
 }
 
 function spendTicket(draft: Draft, key: string, periodMs: number): void {
-  const dueAt = draft.now + periodMs;
-  draft.change({ space: SPACES.ticket, key, value: String(dueAt), dueAt });
+  const spentAt = draft.now + periodMs;
+  draft.change({ space: SPACES.ticket, key, value: String(spentAt), dueAt: spentAt + SPENT_TICKET_KEPT_MS });
   draft.emit({ kind: "run.admitted" });
 }
 
