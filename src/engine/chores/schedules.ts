@@ -57,7 +57,7 @@ export async function cronOf(
   }
 }
 
-function nextAfter(cron: Cron, time: number): number | null {
+export function nextAfter(cron: Cron, time: number): number | null {
   // In the hour that a change of clocks repeats, croner can answer with a time already past.
   for (let from = time; ; from += 60_000) {
     const next = cron.nextRun(new Date(from))?.getTime() ?? null;
@@ -66,7 +66,7 @@ function nextAfter(cron: Cron, time: number): number | null {
 }
 
 /** The last tick up to `now`, found by halving, since a frequent schedule can miss millions. */
-function latestTick(cron: Cron, first: number, now: number): number {
+export function latestTick(cron: Cron, first: number, now: number): number {
   let [tick, beyond] = [first, now];
   while (beyond > tick) {
     const middle = Math.floor((tick + beyond) / 2);
