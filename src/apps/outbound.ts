@@ -1,0 +1,72 @@
+// Every fetch that an app makes comes here, one hop at a time.
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Core } from "../engine/core.ts";
+import { patientAgent } from "../flows/post.ts";
+import { invalid } from "../values/check.ts";
+import { quote } from "../values/errors.ts";
+import type { Sender } from "../values/run.ts";
+import { headerFor, keyFor } from "./connections.ts";
+import { answerFlows, FLOWS_ORIGIN } from "./flows-api.ts";
+import type { Folder } from "./folder.ts";
+import { ORIGIN_HEADER, STRAYED_HEADER } from "./guest/wire.ts";
+import { VENDOR_MS, VENDOR_STREAM_MS } from "./limits.ts";
+import { checkHost } from "./manifest.ts";
+import { answerJson, type Headers, passedOn, relay } from "./relay.ts";
+import type { Site } from "./site.ts";
+
+const NOBODY: Sender = { via: "app" };
+
+export function checkOrigin(text: string, what: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url;
+  throw invalid(`${what} is ${quote(text)}. Give http:// or https:// and a host, with no path.`);
+}
+
+export class Outbound {
+  private readonly core: Core;
+  private readonly folder: Folder;
+  private readonly standIns = new Map<string, string>();
+  private readonly agent = patientAgent();
+
+  constructor(core: Core, folder: Folder, standIns: Record<string, string>) {
+    this.core = core;
+    this.folder = folder;
+    for (const [host, url] of Object.entries(standIns))
+      this.standIns.set(checkHost(host, "A stand-in's host"), checkOrigin(url, `${host}'s stand-in`).origin);
+  }
+
+  async serve(site: Site, request: IncomingMessage, response: ServerResponse, from = NOBODY): Promise<void> {
+    const { origin, hostname } = new URL(String(request.headers[ORIGIN_HEADER]));
+    // Whoever redirects a call must not be able to spend the app's keys, or to answer its runs.
+    const strayed = Boolean(request.headers[STRAYED_HEADER]);
+    if (hostname === new URL(FLOWS_ORIGIN).hostname) {
+      if (strayed) throw new Error(`A redirect led to ${FLOWS_ORIGIN}.`);
+      return answerJson(response, ...(await answerFlows(this.core, site, request, from)));
+    }
+    const headers = passedOn(request.headers);
+    const standIn = this.standIns.get(hostname);
+    const connection = site.manifest.connections.find(({ hosts }) => hosts.includes(hostname));
+    if (connection && !standIn && !strayed && origin === `https://${hostname}`) {
+      const key = keyFor(site.app, connection.slug, hostname);
+      if (!key) {
+        const message = `There is no key for ${hostname}. Give it with: stepwell connections set ${connection.slug} --app ${site.app.name}`;
+        return answerJson(response, 503, { error: "connection_key_missing", message });
+      }
+      const [name, value] = headerFor(this.folder, site.app, key);
+      headers[name] = value;
+    }
+    const cutAfter = (ms: number) => (connection ? setTimeout(() => response.destroy(), ms) : undefined);
+    let limit = cutAfter(VENDOR_MS);
+    const onAnswer = ({ "content-type": type }: Headers) => {
+      if (!/event-?stream|ndjson/.test(String(type))) return;
+      clearTimeout(limit);
+      limit = cutAfter(VENDOR_STREAM_MS);
+    };
+    const target = { origin: standIn ?? origin, path: request.url as string, headers, onAnswer };
+    await relay(request, response, this.agent, target).finally(() => clearTimeout(limit));
+  }
+
+  close(): Promise<void> {
+    return this.agent.destroy();
+  }
+}

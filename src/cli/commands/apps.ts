@@ -1,0 +1,29 @@
+import type { Command } from "commander";
+import { withWhere } from "../apps/options.ts";
+
+const work = () => import("../apps/manage.ts");
+
+export default function (program: Command): void {
+  const apps = program.command("apps").description("list and delete hosted apps");
+  apps
+    .command("list", { isDefault: true })
+    .description("list the apps and their previews")
+    .action(async (options) => (await work()).list(options));
+  apps
+    .command("delete")
+    .description("delete an app, and cancel its runs")
+    .argument("<app>")
+    .option("--preview <name>", "only this preview, with its database")
+    .action(async (app, options) => (await work()).remove(app, options));
+  program
+    .command("share")
+    .description("say who may open a hosted app")
+    .argument("[emails...]", "people to let in")
+    .option("--app <name>", "needed when there are several")
+    .option("--remove", "take these people off the list")
+    .option("--visibility <who>", "private, org or public")
+    .action(async (emails, options) => (await work()).share(emails, options));
+  withWhere(program.command("flows"))
+    .description("list the flows of hosted apps")
+    .action(async (options) => (await import("../apps/runs.ts")).flows(options));
+}
