@@ -18,7 +18,7 @@ import {
 import { abandon, child, childEnded, closeGroup, group, note, sleep, wait } from "./commands/opening.ts";
 import { block, catchUp, claim, release, wake } from "./commands/ownership.ts";
 import { fork, retry } from "./commands/repair.ts";
-import { answer, changeWait, signal } from "./commands/signals.ts";
+import { answer, changeWait, missEvent, signal } from "./commands/signals.ts";
 import { finishAttempt, noteAttempt, startAttempt, stream, supply } from "./commands/steps.ts";
 import { beginTask, finishTask, leaseTask, loseTask, scheduleTask } from "./commands/tasks.ts";
 import { hurry, tick } from "./commands/timers.ts";
@@ -28,7 +28,20 @@ import type { Draft } from "./draft.ts";
 /** Any process may apply these. */
 const OPEN = {
   ...{ start, debounce, admit, cancel, pause, resume, unblock, retry, fork },
-  ...{ claim, release, wake, tick, hurry, signal, answer, childEnded, childSpent, spend, keepSpan },
+  ...{
+    claim,
+    release,
+    wake,
+    tick,
+    hurry,
+    signal,
+    answer,
+    missEvent,
+    childEnded,
+    childSpent,
+    spend,
+    keepSpan,
+  },
   ...{ leaseTask, beginTask, finishTask, loseTask, supply },
 };
 

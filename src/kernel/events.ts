@@ -139,6 +139,8 @@ export interface WaitSpec {
   /** Makes the wait a request that only `answer` settles, listed in the record space `inbox`. With `bySignal`, so does a signal. */
   request?: { inbox: string; body: Payload; bySignal?: boolean };
   mode: WaitMode;
+  /** A parked event was offered to it while it could not take one. */
+  missed?: boolean;
   /** Waits opened together share a turn. The latest turn is served first. */
   turn: number;
 }
@@ -265,7 +267,7 @@ export type EventBody =
   | ({ kind: "step.begun" | "step.streaming" | "step.lost" | "step.due" } & OnOperation)
   | ({ kind: "step.noted"; note: string; value: Payload; sensitive?: boolean } & OnOperation)
   | ({ kind: "step.retrying"; error: Failure; dueAt: number } & OnOperation)
-  | ({ kind: "wait.changed"; mode: WaitMode } & OnOperation)
+  | ({ kind: "wait.changed"; mode: WaitMode; missed?: boolean } & OnOperation)
   | Completed
   | Failed
   | Cancelled;

@@ -147,7 +147,7 @@ function changeOperation(state: RunState, event: JournalEvent, op: Operation): v
       step.notes = { ...step.notes, [event.note]: event.value };
       break;
     case "wait.changed":
-      state.ops.update(op, { wait: op.wait && { ...op.wait, mode: event.mode } });
+      state.ops.update(op, { wait: op.wait && { ...op.wait, mode: event.mode, missed: event.missed } });
       break;
   }
 }

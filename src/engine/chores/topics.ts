@@ -44,6 +44,7 @@ async function deliver(
       return true;
     } catch (error) {
       if (!hasCode(error, "not_waiting")) throw error;
+      if (parked) await dispatch(core, runId, "missEvent", { op });
     }
   }
   return false;

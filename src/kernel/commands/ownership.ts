@@ -52,8 +52,8 @@ export function catchUp(draft: Draft, { position, idle }: { position: number; id
     // The signal that was sent first wins a race, as it would have if the waits had been open then.
     const events = new Set(racing.map(({ event }) => event));
     const first = state.buffer.find(({ event }) => events.has(event));
-    for (const wait of racing) if (wait.event === first?.event) serveWaits(draft, wait);
-    for (const wait of racing) if (wait.event !== first?.event) serveWaits(draft, wait);
+    for (const wait of racing) if (wait.event === first?.event) serveWaits(draft, wait, wait.missed === true);
+    for (const wait of racing) if (wait.event !== first?.event) serveWaits(draft, wait, wait.missed === true);
   }
   if (idle && state.wokenSeq <= position && state.awakeSince !== undefined) draft.emit({ kind: "run.idle" });
 }

@@ -25,7 +25,7 @@ function takerOf(state: RunState, event: string): Operation | undefined {
 }
 
 /** Hands buffered signals to the waits that can now take them, and has parked events looked for. */
-export function serveWaits(draft: Draft, { event, key }: WaitSpec): void {
+export function serveWaits(draft: Draft, { event, key }: WaitSpec, lookForParked = true): void {
   const { state } = draft;
   for (;;) {
     const buffered = state.buffer.find((candidate) => candidate.event === event);
@@ -33,7 +33,8 @@ export function serveWaits(draft: Draft, { event, key }: WaitSpec): void {
     if (!taker) break;
     complete(draft, taker, { signal: buffered, buffered: true });
   }
-  if (key !== undefined) draft.followUp(SPACES.topic, topicOf(state.start.project, event, key));
+  if (key !== undefined && lookForParked)
+    draft.followUp(SPACES.topic, topicOf(state.start.project, event, key));
 }
 
 export function signal(draft: Draft, sent: Signal): "delivered" | "buffered" {
@@ -67,6 +68,15 @@ export function answer(draft: Draft, { op: id, signal: sent }: { op: string; sig
     throw new StepwellError("not_waiting", `Run ${draft.state.id} is not waiting at ${id}.`);
   }
   complete(draft, op, { signal: sent });
+}
+
+/** The wait turned a parked event away. It looks again once it listens, so that the other racing waits need not. */
+export function missEvent(draft: Draft, { op: id }: { op: string }): void {
+  const op = draft.state.ops.get(id);
+  if (!op?.wait) return;
+  if (isListening(draft.state, op)) serveWaits(draft, op.wait);
+  else if (op.wait.mode === "racing" && !op.wait.missed)
+    draft.emit({ kind: "wait.changed", op: id, name: op.name, mode: "racing", missed: true });
 }
 
 export function changeWait(draft: Draft, { op: id, mode }: { op: string; mode: WaitMode }): void {
