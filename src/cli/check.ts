@@ -11,6 +11,7 @@ import { encrypted, keysInEnvironment } from "../store/encryption/encrypted.ts";
 import { openStore } from "../store/open.ts";
 import { EXIT } from "./exit.ts";
 import { isLive, LiveRegion } from "./live-region.ts";
+import { sourceOf } from "./load/formats.ts";
 import { loadWorkflows } from "./load/load.ts";
 import { dbOf, reportTrouble } from "./open.ts";
 import type { SharedOptions } from "./options.ts";
@@ -88,7 +89,9 @@ export async function check(paths: string[], options: SharedOptions): Promise<vo
   // An engine would refuse to start on one that is not valid.
   for (const { workflow } of loaded)
     for (const schedule of workflow.schedules ?? []) await cronOf(workflow, schedule);
-  const warnings = await warningsIn([...new Set(loaded.map(({ file }) => file))]);
+  const warnings = await warningsIn([
+    ...new Set(loaded.map(({ workflow, file }) => sourceOf.get(workflow) ?? file)),
+  ]);
   const report = await replay(
     dbOf(options),
     loaded.map(({ workflow }) => workflow),

@@ -1,5 +1,6 @@
 import { diagram, renderMermaid, renderSvg, renderText } from "../diagram/index.ts";
 import { quote, StepwellError } from "../values/errors.ts";
+import { mainOf } from "./load/formats.ts";
 import type { SharedOptions } from "./options.ts";
 import { note, print } from "./output.ts";
 
@@ -11,7 +12,7 @@ interface DiagramOptions extends SharedOptions {
 }
 
 export async function draw(file: string, { format, json, workflow }: DiagramOptions): Promise<void> {
-  const { workflows: all, warnings } = await diagram(file);
+  const { workflows: all, warnings } = await diagram(await mainOf(file));
   if (all.length === 0) {
     throw new StepwellError(
       "no_workflow",

@@ -5,6 +5,7 @@ import { entrypoint, native } from "./draw.ts";
 const cwd = () =>
   project({
     "two.ts": native('if (Math.random() > 0.5) await wf.do("a", f)', entrypoint('await step.sleep("b", 1)')),
+    "wrangler.toml": 'main = "two.ts"',
     "none.ts": "export const one = 1;",
     "broken.ts": "\nconst = 1;",
   });
@@ -17,6 +18,11 @@ test("results go to standard output and warnings to standard error", async () =>
     { name: "W", nodes: [{ type: "step_sleep" }] },
   ]);
   expect(stderr).toMatch(/^two\.ts:2:5: warning: `Math\.random\(\)`/);
+});
+
+test("Wrangler's configuration stands for its main module", async () => {
+  const { stdout } = await cli(["diagram", "wrangler.toml"], { cwd: cwd() });
+  expect(stdout).toContain("sleep b");
 });
 
 test("one workflow can be picked", async () => {

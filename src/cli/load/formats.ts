@@ -45,3 +45,9 @@ const definition: Format = {
 };
 
 export const FORMATS: Format[] = [code, wrangler, definition];
+
+/** The file that holds the workflows: for Wrangler's configuration, its `main`. */
+export async function mainOf(path: string): Promise<string> {
+  if (!wrangler.name.test(path)) return path;
+  return (await (await import("./wrangler.ts")).readWrangler(path)).main ?? path;
+}
