@@ -1,5 +1,5 @@
 // Commands on their way to disk, and what becomes of them when their commit does not land.
-import type { Command } from "../kernel/decide.ts";
+import type { ArgsOf, Command } from "../kernel/decide.ts";
 import { type RecordChange, stale } from "../kernel/records.ts";
 import type { RunState } from "../kernel/state.ts";
 import type { RunHost } from "./driving/host.ts";
@@ -56,4 +56,11 @@ export function stillStands(entry: Entry, host: RunHost | undefined): boolean {
   if (entry.command === "claim") return entry.reject !== undefined;
   // What a dropped execution asked for, its replay asks for again. Only the results of bodies cannot be had twice.
   return !entry.host || entry.host === host || entry.command === "finishAttempt";
+}
+
+/** A worker's report that is all that the run waits for. Little else can have moved it, and the fence catches that. */
+export function isAwaited({ command, args }: Entry, { ops }: RunState): boolean {
+  if (command !== "finishTask" || ops.size !== 1) return false;
+  const { op, leaseId } = args as ArgsOf<"finishTask">;
+  return ops.get(op)?.step?.lease?.id === leaseId;
 }

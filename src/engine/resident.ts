@@ -13,7 +13,7 @@ import type { Core } from "./core.ts";
 import { Fifo } from "./driving/fifo.ts";
 import { RunHost } from "./driving/host.ts";
 import { freeKeptSlots } from "./driving/winding-down.ts";
-import { type Entry, stillStands, withoutCallers, withoutGuarded } from "./entry.ts";
+import { type Entry, isAwaited, stillStands, withoutCallers, withoutGuarded } from "./entry.ts";
 import { RunWriter } from "./run-writer.ts";
 
 /** An owner that wrote this recently would win most races for the next event number. */
@@ -82,7 +82,7 @@ export class Resident implements Writer {
 
   submit(entry: Entry): void {
     entry.now ??= this.core.clock.now();
-    this.freshen();
+    if (!isAwaited(entry, this.state)) this.freshen();
     if (this.loading || this.undecided?.size || this.draftIsFull) {
       this.undecided ??= new Fifo();
       this.undecided.push(entry);

@@ -202,6 +202,18 @@ describe.each(stores)("$name", (store) => {
     });
   });
 
+  test("a report heeds what other nodes did to its run since the claim", async () => {
+    const { db, claim, start, report } = await openWorkers(store);
+    const other = await openWorkers(store, { db });
+    await start({ type: "a", effect: "at-most-once" }, { type: "b" });
+    const [a] = await claim();
+    await other.report(a, "started");
+    expect((await report(a, "complete")).body).toEqual({ run_status: "running" });
+    const [b] = await claim();
+    await other.engine.runs.cancel(b.run_id);
+    expect(await report(b, "complete")).toMatchObject(refused("run_terminal"));
+  });
+
   test("a worker that hangs up on its poll takes no task with it", async () => {
     const { url, apiKey, server, start, claim } = await openWorkers(store);
     const hangUp = new AbortController();
