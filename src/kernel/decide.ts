@@ -1,6 +1,6 @@
 // Every command, by name. A command checks before it emits, so one that throws has changed nothing.
 import { StepwellError } from "../values/errors.ts";
-import { childSpent, spend } from "./commands/caps.ts";
+import { capSpent, childSpent, spend } from "./commands/caps.ts";
 import {
   admit,
   cancel,
@@ -39,6 +39,7 @@ const OPEN = {
     missEvent,
     childEnded,
     childSpent,
+    capSpent,
     spend,
     keepSpan,
   },
@@ -61,7 +62,7 @@ export type ArgsOf<C extends Command> = Parameters<(typeof COMMANDS)[C]>[1];
 export type ResultOf<C extends Command> = ReturnType<(typeof COMMANDS)[C]>;
 
 /** These make sense for a run that is not there. */
-const NEEDS_NO_RUN = new Set<Command>(["start", "fork", "cancel", "childEnded", "childSpent"]);
+const NEEDS_NO_RUN = new Set<Command>(["start", "fork", "cancel", "childEnded", "childSpent", "capSpent"]);
 
 export function runNotFound(id: string): StepwellError {
   return new StepwellError(

@@ -30,11 +30,20 @@ export interface ChildRequest
   deadline?: number;
 }
 
+export interface ChildSpent {
+  childId: string;
+  seq: number;
+  /** The child, or the descendant of it, that reported the usage. */
+  spenderId: string;
+  costUsd: number;
+}
+
 export type Message = { runId: string } & (
   | { type: "startChild"; args: ChildRequest; again?: boolean }
   | { type: "cancel"; args: { reason: string; rollback?: boolean } }
   | { type: "childEnded"; args: { op: string; childId: string; outcome: Outcome; steps: number } }
-  | { type: "childSpent"; args: { childId: string; seq: number; costUsd: number } }
+  | { type: "childSpent"; args: ChildSpent }
+  | { type: "capSpent"; args: { runId: string; capUsd: number } }
 );
 
 export function send(draft: Draft, message: Message): void {
@@ -42,5 +51,6 @@ export function send(draft: Draft, message: Message): void {
   let about = message.runId;
   if (message.type === "childEnded") about = `ended/${message.args.childId}`;
   if (message.type === "childSpent") about = `spent/${message.args.childId}/${message.args.seq}`;
+  if (message.type === "capSpent") about = `capped/${message.runId}`;
   draft.followUp(SPACES.message, `${rootOf(draft.state)}/${about}`, JSON.stringify(message));
 }

@@ -82,6 +82,37 @@ describe.each(stores)("cost on $name", (store) => {
     expect(bodies).toBe(3);
   });
 
+  test("a cap still bounds detached children once its own run has ended", async () => {
+    const spender = defineWorkflow({
+      meta: { name: "spender" },
+      async run(wf) {
+        await wf.waitForEvent("go", { type: "go" });
+        await wf.do("spend", ({ usage }) =>
+          usage({ model: "m", inputTokens: 1, outputTokens: 1, costUsd: 0.6 }),
+        );
+        await wf.waitForEvent("more", { type: "more" });
+      },
+    });
+    const workflow = defineWorkflow({
+      meta: { name: "parting" },
+      limits: { maxCostUsd: 1 },
+      async run(wf) {
+        for (const name of ["a", "b"]) void wf.child(name, spender, undefined, { detached: true });
+      },
+    });
+    const { runs } = await openEngine({ db: await store.newDb(), workflows: [workflow] });
+    const { runId } = await runs.start({ workflow });
+    await runs.wait(runId);
+    const [first, second] = await until(async () => {
+      const children = (await runs.list({ workflow: "spender" })).runs;
+      return children.length === 2 && children;
+    });
+    await runs.signal(first.runId, { event: "go" });
+    await until(async () => (await runs.get(runId)).run.costUsd > 0);
+    await runs.signal(second.runId, { event: "go" });
+    await expect(runs.wait(second.runId)).rejects.toMatchObject({ run: { error: { code: "max_cost_usd" } } });
+  });
+
   test("steps that reserve cannot overshoot together, even from different children", async () => {
     let bodies = 0;
     const spender = defineWorkflow({

@@ -103,8 +103,8 @@ async function apply(core: Core, message: Message, records: RecordChange[]): Pro
   if (message.type === "startChild")
     return (message.again ? takeUpChild : startChild)(core, message.runId, message.args, records);
   if (message.type === "cancel") return dispatch(core, message.runId, "cancel", message.args, { records });
-  if (message.type === "childSpent")
-    return dispatch(core, message.runId, "childSpent", message.args, { records });
+  if (message.type === "childSpent" || message.type === "capSpent")
+    return dispatch(core, message.runId, message.type, message.args, { records });
   const { args } = message;
   // A child that failed hands its own error up. One that ended in another way has none to hand.
   if (args.outcome.status !== "succeeded" && args.outcome.status !== "failed") {

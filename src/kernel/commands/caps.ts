@@ -3,7 +3,7 @@ import { quote } from "../../values/errors.ts";
 import { MAX_STEPS } from "../../values/limits.ts";
 import type { Usage } from "../../values/run.ts";
 import type { Draft } from "../draft.ts";
-import { send } from "../messages.ts";
+import { type ChildSpent, send } from "../messages.ts";
 import { SPACES } from "../records.ts";
 import { beginUnwinding, failure } from "./closing.ts";
 
@@ -80,10 +80,14 @@ export function checkReservation(
   return "never";
 }
 
-function tellParent(draft: Draft, costUsd: number | undefined): void {
+function tellParent(draft: Draft, spenderId: string, costUsd: number | undefined): void {
   const { id, seq, start } = draft.state;
   if (start.parent && costUsd)
-    send(draft, { type: "childSpent", runId: start.parent.runId, args: { childId: id, seq, costUsd } });
+    send(draft, {
+      type: "childSpent",
+      runId: start.parent.runId,
+      args: { childId: id, seq, spenderId, costUsd },
+    });
 }
 
 /** Records usage as it is reported, so that it counts however its attempt ends. No `costUsd`: the model has no price. */
@@ -96,7 +100,7 @@ export function spend(
   draft.emit({ kind: "usage", op, attempt, usage });
   const value = JSON.stringify({ ...usage, project, workflow, at: draft.now } satisfies Spend);
   draft.change({ space: SPACES.spend, key: `${id}/${seq}`, value, dueAt: draft.now + 1000 });
-  tellParent(draft, usage.costUsd);
+  tellParent(draft, id, usage.costUsd);
   if (maxCostUsd === undefined) return;
   if (usage.costUsd === undefined) {
     const message = `The model ${quote(usage.model)} has no known price, so max_cost_usd cannot be kept. Give one in createEngine({ prices }), or report costUsd.`;
@@ -107,12 +111,19 @@ export function spend(
   }
 }
 
-export function childSpent(
-  draft: Draft,
-  { childId, costUsd }: { childId: string; seq: number; costUsd: number },
-): void {
-  if (draft.state.seq === 0) return;
+export function childSpent(draft: Draft, { childId, spenderId, costUsd }: ChildSpent): void {
+  const { state } = draft;
+  if (state.seq === 0) return;
   draft.emit({ kind: "child.spent", childId, costUsd });
-  tellParent(draft, costUsd);
+  tellParent(draft, spenderId, costUsd);
+  const { maxCostUsd: capUsd = Infinity } = state.start;
+  // Ending a run cancels its children, but not the detached ones, which its cap still bounds.
+  if (state.end && state.costUsd > capUsd - EPSILON_USD)
+    send(draft, { type: "capSpent", runId: spenderId, args: { runId: state.id, capUsd } });
   withinCaps(draft);
+}
+
+/** The cap of `runId`, an ancestor, is spent. */
+export function capSpent(draft: Draft, { runId, capUsd }: { runId: string; capUsd: number }): void {
+  if (draft.state.seq > 0) overspent(draft, capUsd, `it is spent by the tree of ${runId}`);
 }
