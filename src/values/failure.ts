@@ -69,6 +69,8 @@ export function toThrown(failure: Failure, classes?: readonly ErrorClass[]): unk
 
 export function errorData(error: Error): ErrorData {
   const { name, message, stack, fields } = takeApart(error);
+  // These are steps' outputs, which may be sensitive. The attempts show those that are not.
+  if (name === "DeadlineExceededError") delete fields.finished;
   if (fields.cause instanceof Error) fields.cause = errorData(fields.cause);
   return { name, message, ...fields, ...(stack && { stack }) };
 }

@@ -1,7 +1,15 @@
 import { defineWorkflow } from "stepwell";
 import { describe, expect, test } from "vitest";
 import { spendTotals } from "../../src/engine/chores/spending.ts";
-import { journalOf, latch, openEngine, runToEnd, until } from "../support/engine.ts";
+import {
+  journalOf,
+  latch,
+  openEngine,
+  runToEnd,
+  skippingClock,
+  until,
+  untilPhase,
+} from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 
 const costing = (costUsd) => ({ model: "m", inputTokens: 10, outputTokens: 1, costUsd });
@@ -181,6 +189,32 @@ describe.each(stores)("cost on $name", (store) => {
       expect(run.error.message).toContain(`usage.${Object.keys(bad)[0]}`);
     },
   );
+
+  test("a group that runs out of time shows no reader the sensitive outputs that it had", async () => {
+    const clock = skippingClock();
+    const made = latch();
+    const workflow = defineWorkflow({
+      meta: { name: "late" },
+      run: (wf) =>
+        wf.parallel(
+          [
+            () => wf.do("key", { sensitive: true }, () => "hunter2").finally(made.open),
+            () => wf.sleep("long", "2h"),
+          ],
+          (item) => item(),
+          { timeout: "1h" },
+        ),
+    });
+    const engine = await openEngine({ db: await store.newDb(), clock, workflows: [workflow] });
+    const { runId } = await engine.runs.start({ workflow });
+    await made.opened;
+    await untilPhase(engine, runId, "sleeping");
+    clock.skip(3_600_000);
+    await expect(engine.runs.wait(runId)).rejects.toThrow(/deadline/);
+    expect(JSON.stringify([await engine.runs.get(runId), await journalOf(engine, runId)])).not.toContain(
+      "hunter2",
+    );
+  });
 
   test("a sensitive output reaches the workflow and no reader", async () => {
     const workflow = defineWorkflow({
