@@ -121,6 +121,31 @@ describe.each(stores)("cost on $name", (store) => {
     await expect(runs.wait(second.runId)).rejects.toMatchObject({ run: { error: { code: "max_cost_usd" } } });
   });
 
+  test("no step starts in a child once its sibling has spent the cap", async () => {
+    const started = [];
+    const spender = defineWorkflow({
+      meta: { name: "spender" },
+      async run(wf, key) {
+        await wf.waitForEvent("go", { type: "go", key });
+        await wf.do("spend", ({ usage }) => {
+          started.push(key);
+          usage(costing(1));
+        });
+      },
+    });
+    const workflow = defineWorkflow({
+      meta: { name: "fan" },
+      limits: { maxCostUsd: 1 },
+      run: (wf) => wf.parallel(["a", "b"], (key) => wf.child("spend", spender, key)),
+    });
+    const { runs, events } = await open([workflow]);
+    const { runId } = await runs.start({ workflow });
+    await events.publish({ event: "go", key: "a" });
+    await until(async () => (await runs.get(runId)).run.costUsd === 1);
+    await events.publish({ event: "go", key: "b" });
+    expect([(await failureOf(runs.wait(runId))).error.code, started]).toEqual(["max_cost_usd", ["a"]]);
+  });
+
   test("steps that reserve cannot overshoot together, even from different children", async () => {
     let bodies = 0;
     const spender = defineWorkflow({

@@ -9,6 +9,8 @@ import { Fifo } from "./fifo.ts";
 import type { RunHost } from "./host.ts";
 
 const RESERVE_AGAIN_MS = 50;
+/** Bounds what a step that reserves nothing reads first. A larger tree is stopped by its reports reaching the cap. */
+const MAX_SHARES_READ = 100;
 
 interface Entry {
   plan: StepPlan;
@@ -158,7 +160,25 @@ export class Steps implements AttemptOwner {
       attempt.abort(answer);
     };
     if (this.reserves(entry)) void this.reserve(entry, answered);
+    else if (this.sharesCap) void this.startIfUnspent(entry, answered);
     else this.host.submit("startAttempt", { step: plan.step, fresh }, answered);
+  }
+
+  /** Other runs spend from a cap of this one's, so its own journal cannot say what is left. */
+  private get sharesCap(): boolean {
+    const { start, hasChildren, unwinding } = this.host.state;
+    return start.maxCostUsd !== undefined && !unwinding && Boolean(hasChildren || start.parent?.budgets);
+  }
+
+  private async startIfUnspent(
+    { plan, fresh, attempt }: Entry,
+    answered: (answer: ResultOf<"startAttempt">) => void,
+  ): Promise<void> {
+    const { core, host } = this;
+    const facts = await loadBudgets(core, host.state, MAX_SHARES_READ).catch(core.chores.trouble);
+    if (attempt?.over) return;
+    const reserve = facts ? { usd: 0, budgets: facts.budgets } : undefined;
+    host.submit("startAttempt", { step: plan.step, fresh, reserve }, answered);
   }
 
   private async reserve(

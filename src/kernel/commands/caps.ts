@@ -67,6 +67,9 @@ export function checkReservation(
 ): "now" | "wait" | "never" {
   const { ownCostUsd, ops } = draft.state;
   const left = ({ capUsd, spentUsd }: BudgetFacts) => capUsd - spentUsd - ownCostUsd + EPSILON_USD;
+  const empty = budgets.find((budget) => left(budget) < 2 * EPSILON_USD);
+  if (empty) overspent(draft, empty.capUsd, `${dollars(empty.spentUsd + ownCostUsd)} is spent`);
+  if (empty || usd === 0) return empty ? "never" : "now";
   const spent = budgets.find((budget) => usd > left(budget));
   if (!spent)
     return budgets.some((budget) => usd > left(budget) - budget.reservedUsd - ops.reservedUsd)

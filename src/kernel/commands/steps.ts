@@ -97,7 +97,7 @@ export function startAttempt(
     undoes,
     agent,
     attempt,
-    reserveUsd: reserve?.usd,
+    reserveUsd: reserve?.usd || undefined,
   });
   return attempt;
 }
