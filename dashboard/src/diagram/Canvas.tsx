@@ -1,12 +1,21 @@
 import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import type { Box } from "../../../src/diagram/browser.ts";
 import { IconButton } from "../ui/Button.tsx";
 
 const MARGIN_PX = 36;
 const [MIN_ZOOM, MIN_FITTED_ZOOM, MAX_ZOOM] = [0.2, 0.7, 2];
 const ZOOM_STEP = 1.25;
 
+interface Props {
+  width: number;
+  height: number;
+  /** Kept in view until the reader moves the picture. */
+  reveal?: Box;
+  children: ReactNode;
+}
+
 /** Shows something of a known size, fitted to the width until the reader zooms. A mouse drags it. */
-export function Canvas({ width, height, children }: { width: number; height: number; children: ReactNode }) {
+export function Canvas({ width, height, reveal, children }: Props) {
   const scroller = useRef<HTMLElement>(null);
   const [room, setRoom] = useState(Infinity);
   const [chosen, choose] = useState<number>();
@@ -19,6 +28,18 @@ export function Canvas({ width, height, children }: { width: number; height: num
     return () => observer.disconnect();
   }, []);
 
+  const moved = useRef(false);
+  const takeOver = () => {
+    moved.current = true;
+  };
+  useLayoutEffect(() => {
+    const element = scroller.current as HTMLElement;
+    if (!reveal || moved.current) return;
+    const [x, y] = [MARGIN_PX + zoom * (reveal.x + reveal.width / 2), MARGIN_PX + zoom * reveal.y];
+    const hidden = y < element.scrollTop || y > element.scrollTop + element.clientHeight - 2 * MARGIN_PX;
+    element.scrollTo(x - element.clientWidth / 2, hidden ? y - element.clientHeight / 2 : element.scrollTop);
+  }, [reveal, zoom]);
+
   return (
     <div className="canvas">
       <section
@@ -27,6 +48,8 @@ export function Canvas({ width, height, children }: { width: number; height: num
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it.
         tabIndex={0}
         style={{ padding: MARGIN_PX }}
+        onWheel={takeOver}
+        onPointerDown={takeOver}
         onPointerMove={({ buttons, pointerType, movementX, movementY, currentTarget }) =>
           pointerType === "mouse" && buttons === 1 && currentTarget.scrollBy(-movementX, -movementY)
         }

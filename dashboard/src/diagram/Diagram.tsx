@@ -2,7 +2,7 @@ import { memo, useMemo } from "react";
 import { type Box, type Layout, layout, type WorkflowGraph } from "../../../src/diagram/browser.ts";
 import { pathOf } from "../../../src/diagram/render/path.ts";
 import { Canvas } from "./Canvas.tsx";
-import type { NodeStates } from "./live.ts";
+import { type NodeStates, needsLooking } from "./live.ts";
 import { NodeBox } from "./NodeBox.tsx";
 
 const Edges = memo(({ placed: { width, height, edges } }: { placed: Layout }) => (
@@ -48,8 +48,10 @@ export function Diagram({ graph, states, selected, isSketch = false }: Props) {
       bare={isSketch}
     />
   );
+  const isNotable = ({ id, shape }: Box) => shape === "card" && needsLooking(states?.get(id)?.leading);
+  const reveal = placed.boxes.find(({ id }) => id === selected) ?? placed.boxes.findLast(isNotable);
   return (
-    <Canvas width={placed.width} height={placed.height}>
+    <Canvas width={placed.width} height={placed.height} reveal={reveal}>
       <Edges placed={placed} />
       {placed.boxes.map(draw)}
     </Canvas>

@@ -30,6 +30,8 @@ const URGENCY: Partial<Record<OperationStatus, number>> = {
   failed: 1,
 };
 
+export const needsLooking = (operation?: Operation) => operation !== undefined && operation.status in URGENCY;
+
 function leadingOf(operations: Operation[]): Operation | undefined {
   const urgency = (operation: Operation) => URGENCY[operation.status] ?? 0;
   const own = operations.filter(({ undoes, status }) => !undoes || status !== "succeeded");

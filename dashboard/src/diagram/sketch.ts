@@ -23,13 +23,15 @@ export function sketchGraph(workflow: string, operations: Operation[]): Workflow
   for (const operation of operations) {
     if (operation.undoes) continue;
     const parent = ofOperation.get(operation.parent);
+    // An agent's questions are part of its turn.
+    if (parent && !("nodes" in parent)) continue;
     const pattern = operation.name.replace(/\d+/g, HOLE);
     const id = `${parent?.id ?? ""}/${operation.kind}:${pattern}`;
     let node = byId.get(id);
     if (!node && byId.size < MAX_NODES) {
       node = nodeOf(operation, id, operation.name);
       byId.set(id, node);
-      (parent && "nodes" in parent ? parent : graph).nodes.push(node);
+      (parent ?? graph).nodes.push(node);
     } else if (node && "name" in node && node.name !== operation.name) node.name = pattern;
     ofOperation.set(operation.id, node);
   }

@@ -68,7 +68,7 @@ export function Request({ request }: { request: Approval }) {
     <article className="card request" aria-label={title}>
       <header>
         <p className="actions muted">
-          <span className={`status kind-${kind}`}>{WORDS[kind].label}</span>
+          <span className={`status tone-${kind === "approval" ? "held" : "busy"}`}>{WORDS[kind].label}</span>
           <span className="grow clip">
             {useMay("read") ? <Link href={to.run(runId, { op: request.op })}>{workflow}</Link> : workflow}
           </span>

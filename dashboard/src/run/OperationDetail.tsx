@@ -6,7 +6,7 @@ import { Status } from "../ui/Status.tsx";
 import { Ago, Countdown, Elapsed } from "../ui/Time.tsx";
 import { ErrorView, Value } from "../ui/Value.tsx";
 import { Attempts } from "./Attempts.tsx";
-import { costOf, type Operation } from "./history.ts";
+import { costOf, isAttempting, type Operation } from "./history.ts";
 import { Logs } from "./Logs.tsx";
 import { StepActions } from "./StepActions.tsx";
 import { Stream } from "./Stream.tsx";
@@ -14,16 +14,11 @@ import { LiveTranscript, Transcript } from "./Transcript.tsx";
 
 const DUE: Record<string, string> = { sleeping: "Wakes", retrying: "Next attempt" };
 
-function Said({
-  runId,
-  operation: { id, opened, status, attempts, streams },
-}: {
-  runId: string;
-  operation: Operation;
-}) {
+function Said({ runId, operation }: { runId: string; operation: Operation }) {
+  const { id, opened, attempts, streams } = operation;
   if (!opened.agent) return streams && <Stream runId={runId} op={id} />;
   const kept = attempts.flatMap(({ endedAt, transcript }) => (endedAt ? transcript : []));
-  return status === "running" ? (
+  return isAttempting(operation) ? (
     <LiveTranscript runId={runId} op={id} earlier={kept} />
   ) : (
     <Transcript entries={kept} />

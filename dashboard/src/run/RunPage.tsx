@@ -10,7 +10,7 @@ import { dollars, plural } from "../ui/format.ts";
 import { Empty, Failure, Loading, Refusal } from "../ui/Notices.tsx";
 import { Facts, Page } from "../ui/Page.tsx";
 import { Status, standingOf, toneOf } from "../ui/Status.tsx";
-import { Ago, Elapsed } from "../ui/Time.tsx";
+import { Ago, Elapsed, inLocalTime } from "../ui/Time.tsx";
 import type { Reading } from "./feed.ts";
 import { RunActions } from "./RunActions.tsx";
 import { useFeed } from "./useFeed.ts";
@@ -52,7 +52,7 @@ function Summary({
   return (
     <>
       <p className={`note why ${toneOf(standingOf(run))}`}>
-        <span className="grow">{why}</span>
+        <span className="grow">{inLocalTime(why)}</span>
         {approvals.length > 0 && <Link href={`inbox?run=${run.runId}`}>Open the request</Link>}
       </p>
       <Facts

@@ -46,15 +46,16 @@ function DevActions({ run, operation: { id: op, kind, name, status } }: { run: R
 
 export function StepActions({ run, operation }: { run: Run; operation: Operation }) {
   const { dev } = useSession();
-  const { opened, closed, status, voided, undoes } = operation;
+  const { kind, opened, closed, status, voided, undoes } = operation;
   if (!useMay("execute") || voided || undoes) return null;
   const waits = !run.endedAt && status === "waiting";
+  const signalled = kind === "wait" && !opened.request;
   return (
     <div className="actions">
       {run.endedAt && <Retry run={run} from={operation} />}
       {(run.endedAt || closed) && <Fork run={run} from={operation} />}
-      {waits && !opened.request && <SendEvent run={run} event={opened.event as string} />}
-      {waits && Boolean(opened.request) && (
+      {waits && signalled && <SendEvent run={run} event={opened.event as string} />}
+      {waits && !signalled && (
         <Link className="button" href={`inbox?run=${run.runId}`}>
           Answer in the inbox
         </Link>

@@ -60,6 +60,8 @@ const CLOSED: Record<string, OperationStatus> = {
   cancelled: "cancelled",
 };
 
+export const isAttempting = ({ attempts }: Operation) => attempts.at(-1)?.status === "running";
+
 export class History {
   readonly events: RunEvent[] = [];
   /** In the order opened, with those that retries left behind. */
@@ -84,7 +86,12 @@ export class History {
     const status = OPEN[event.kind];
     if (status) this.open(event, event.op, status);
     const operation = this.byId.get(event.op);
-    if (operation) this.update(operation, event);
+    if (!operation) return;
+    this.update(operation, event);
+    // A step stands still while a person is asked inside it, as by an agent.
+    const asker = operation.opened.request ? this.byId.get(operation.parent ?? "") : undefined;
+    if (asker?.kind === "step" && isAttempting(asker))
+      asker.status = operation.closed ? "running" : "waiting";
   }
 
   private leaveBehind(ids: string[]): void {

@@ -1,6 +1,8 @@
 import type { ReactNode } from "react";
 import { allows, type Scope } from "../../../src/server/caller.ts";
 import { SECTIONS, type Section } from "../../../src/server/http/dashboard-sections.ts";
+import { AppPage } from "../apps/AppPage.tsx";
+import { AppsPage } from "../apps/AppsPage.tsx";
 import { CostsPage } from "../costs/CostsPage.tsx";
 import { ErasurePage } from "../erasure/ErasurePage.tsx";
 import { InboxPage } from "../inbox/InboxPage.tsx";
@@ -16,6 +18,7 @@ export const PAGES: Record<Section, { scope?: Scope; draw(name?: string): ReactN
   runs: { scope: "read", draw: (id) => (id ? <RunPage key={id} id={id} /> : <RunsPage />) },
   workflows: { scope: "read", draw: (name) => (name ? <WorkflowPage name={name} /> : <WorkflowsPage />) },
   inbox: { draw: () => <InboxPage /> },
+  apps: { scope: "read", draw: (name) => (name ? <AppPage name={name} /> : <AppsPage />) },
   costs: { scope: "read", draw: () => <CostsPage /> },
   erasure: { scope: "admin", draw: () => <ErasurePage /> },
 };

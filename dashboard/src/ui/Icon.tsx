@@ -3,6 +3,7 @@ const PATHS = {
   runs: "M2 8h2.5l2-5 3 10 2-5H14",
   workflows: "M5.5 2h5v3.5h-5zM1.5 10.5h5V14h-5zm8 0h5V14h-5zM8 5.5V8m-4 2.5V8h8v2.5",
   inbox: "M2 9l1.7-6h8.6L14 9v4H2zm0 0h3.5l1 1.7h3l1-1.7H14",
+  apps: "M8 1.8l5.5 3v6.4l-5.5 3-5.5-3V4.8zM2.5 4.8L8 8l5.5-3.2M8 8v6.2",
   costs: "M3 13.5V8m5 5.5v-11m5 11V6",
   erasure: "M2.5 4.5h11M6 4.5v-2h4v2m-6 0l.6 9h6.8l.6-9",
   search: "M7 12A5 5 0 107 2a5 5 0 000 10zm3.7-1.3L14 14",

@@ -20,6 +20,12 @@ const UNITS = [
   ["second", 1000],
 ] as const;
 
+/** Puts the times in one of the engine's sentences into the reader's own zone. */
+export const inLocalTime = (sentence: string) =>
+  sentence.replace(/[\d-]{10}T[\d:.]{12}Z(?= \((in|overdue))/g, (time) =>
+    new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
+  );
+
 export function Ago({ at }: { at: Date }) {
   const ms = at.getTime() - useNow();
   const [unit, unitMs] = UNITS.find(([, size]) => Math.abs(ms) >= size) ?? [];
@@ -43,5 +49,5 @@ export function Countdown({ until }: { until: Date }) {
 
 export function Elapsed({ from, until }: { from: Date; until?: Date | null }) {
   const now = useNow(!until);
-  return until ? formatMs(until.getTime() - from.getTime()) : wholeSeconds(now - from.getTime());
+  return until ? formatMs(until.getTime() - from.getTime()) : wholeSeconds(now - from.getTime() - 999);
 }

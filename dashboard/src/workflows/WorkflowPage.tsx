@@ -4,7 +4,7 @@ import { messageOf } from "../../../src/values/errors.ts";
 import { Diagram } from "../diagram/Diagram.tsx";
 import { NodePanel } from "../diagram/NodePanel.tsx";
 import { useDrawing } from "../diagram/useDrawing.ts";
-import { navigate, to, useRoute } from "../shell/router.tsx";
+import { Link, navigate, to, useRoute } from "../shell/router.tsx";
 import { useMay } from "../shell/session.ts";
 import { Empty, Loaded, Loading } from "../ui/Notices.tsx";
 import { Page } from "../ui/Page.tsx";
@@ -91,7 +91,11 @@ export function WorkflowPage({ name }: { name: string }) {
         if (workflow) return <Workflow workflow={workflow} />;
         return (
           <Page title={name} under={WORKFLOWS}>
-            <Empty icon="search" title="No such workflow" />
+            <Empty icon="search" title="No workflow of this name is registered">
+              <Link className="button" href={to.runs({ workflow: name })}>
+                Show its runs
+              </Link>
+            </Empty>
           </Page>
         );
       }}
