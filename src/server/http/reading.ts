@@ -1,26 +1,11 @@
 // Gets a call's arguments out of a request.
-import { createScanner } from "jsonc-parser";
 import type { z } from "zod";
 import { invalid } from "../../values/check.ts";
 import { messageOf, quote, StepwellError } from "../../values/errors.ts";
+import { refuseRounding } from "../../values/rounding.ts";
 import type { Exchange } from "./exchange.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
-
-/** JSON.parse would round a 64-bit id, and turn 1e999 into Infinity, without a word. */
-function refuseRounding(text: string): void {
-  if (!/[:,[]\s*-?(\d{16}|[\d.]+[eE]\+?\d{3})/.test(text)) return;
-  const scanner = createScanner(text, true);
-  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
-    if (!/[-\d]/.test(text.charAt(scanner.getTokenOffset()))) continue;
-    const literal = scanner.getTokenValue();
-    const number = Number(literal);
-    const isWhole = !/[.eE]/.test(literal);
-    if (Number.isFinite(number) && (!isWhole || Number.isSafeInteger(number) || `${number}` === literal))
-      continue;
-    throw invalid(`The number ${quote(literal)} in the body cannot be kept exactly. Send it as a string.`);
-  }
-}
 
 /** An empty body is an empty object. */
 export async function readObject(exchange: Exchange): Promise<Record<string, unknown>> {
@@ -35,7 +20,7 @@ export async function readObject(exchange: Exchange): Promise<Record<string, unk
   }
   if (typeof value !== "object" || value === null || Array.isArray(value))
     throw invalid(`The body is ${quote(value)}. Give a JSON object.`);
-  refuseRounding(text);
+  refuseRounding(text, "the body");
   return value as Record<string, unknown>;
 }
 

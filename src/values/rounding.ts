@@ -1,0 +1,18 @@
+import { createScanner } from "jsonc-parser";
+import { invalid } from "./check.ts";
+import { quote } from "./errors.ts";
+
+/** JSON.parse would round a 64-bit id, and turn 1e999 into Infinity, without a word. */
+export function refuseRounding(text: string, what: string): void {
+  if (!/(^|[:,[])\s*-?(\d{16}|[\d.]+[eE]\+?\d{3})/.test(text)) return;
+  const scanner = createScanner(text, true);
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    if (!/[-\d]/.test(text.charAt(scanner.getTokenOffset()))) continue;
+    const literal = scanner.getTokenValue();
+    const number = Number(literal);
+    const isWhole = !/[.eE]/.test(literal);
+    if (Number.isFinite(number) && (!isWhole || Number.isSafeInteger(number) || `${number}` === literal))
+      continue;
+    throw invalid(`The number ${quote(literal)} in ${what} cannot be kept exactly. Send it as a string.`);
+  }
+}
