@@ -2,6 +2,7 @@
 import { hash } from "node:crypto";
 import { isWorkflow } from "../engine/catalog.ts";
 import type { Workflow } from "../engine/workflow.ts";
+import { checkDepth } from "../kernel/commands/opening.ts";
 import { checkFlag, checkFunction, checkInteger, checkKeys, checkName, invalid } from "../values/check.ts";
 import { encode } from "../values/codec.ts";
 import { type Due, type Duration, toDue, toMs, toTime } from "../values/duration.ts";
@@ -152,6 +153,7 @@ export class Context implements Wf<unknown> {
     const { host, code } = execution;
     const of = `child ${quote(checkName(name, "A child's name"))}`;
     checkKeys(options, `The options of ${of}`, ["detached", "timeout", "priority", "version"]);
+    checkDepth(host.state, of);
     const { detached, priority } = options;
     checkFlag(detached, `detached of ${of}`);
     if (priority !== undefined) checkInteger(priority, `priority of ${of}`, -MAX_PRIORITY, MAX_PRIORITY);

@@ -1,12 +1,14 @@
 // What `run` may return in place of an output.
 
+import type { Outcome } from "../kernel/events.ts";
+
 export class Stop {
-  /** Keeps an output that merely has a `reason` from being typed as one. */
+  /** Keeps an output that merely has an `outcome` from being typed as one. */
   declare private readonly brand: never;
-  readonly reason: string;
+  readonly outcome: Outcome;
 
   constructor(reason: string) {
-    this.reason = reason;
+    this.outcome = { status: "stopped", error: { name: "Stopped", code: "stopped", message: reason } };
   }
 }
 

@@ -307,11 +307,13 @@ export class CodeExecution implements Execution, Observer {
           host.submit("continueAsNew", { input, seed: host.core.ids.seed() }),
         );
       }
-      if (result instanceof Stop)
-        outcome = { status: "stopped", error: { name: "Stopped", code: "stopped", message: result.reason } };
-      else outcome = { status: "succeeded", output: encode(result, "The run's output", code.errors) };
+      outcome =
+        result instanceof Stop
+          ? result.outcome
+          : { status: "succeeded", output: encode(result, "The run's output", code.errors) };
     } catch (error) {
-      outcome = { status: "failed", error: toFailure(error, code.errors) };
+      outcome =
+        error instanceof Stop ? error.outcome : { status: "failed", error: toFailure(error, code.errors) };
     }
     const describe =
       outcome.status === "failed" ? `throws ${quote(outcome.error.message)} before it` : "returns without it";

@@ -1,12 +1,12 @@
 // The command that opens each kind of step that the kernel has an operation for.
 import type { Host } from "../engine/workflow.ts";
+import { checkDepth } from "../kernel/commands/opening.ts";
 import type { Opening } from "../kernel/events.ts";
 import { checkName } from "../values/check.ts";
 import { encode } from "../values/codec.ts";
 import { toMs } from "../values/duration.ts";
 import { quote, StepwellError } from "../values/errors.ts";
 import type { Json } from "../values/json.ts";
-import { MAX_SUBWORKFLOW_DEPTH } from "./limits.ts";
 import type { Leaf, Read } from "./plan.ts";
 import { Time } from "./schema.ts";
 
@@ -57,13 +57,8 @@ export function prepareLeaf(host: Host, step: Leaf, opening: Opening, read: Read
       return () => host.submit("wait", { ...opening, wait, due });
     }
     case "subworkflow": {
-      const { pins = {}, parent, input: runInput } = host.state.start;
-      if ((parent?.depth ?? 0) >= MAX_SUBWORKFLOW_DEPTH) {
-        throw new StepwellError(
-          "too_deep",
-          `At ${of}, subworkflows nest deeper than the limit of ${MAX_SUBWORKFLOW_DEPTH}. End the recursion with \`when\`, or use a loop.`,
-        );
-      }
+      const { pins = {}, input: runInput } = host.state.start;
+      checkDepth(host.state, of);
       const { definition: workflow } = step;
       const version = step.version ?? (Object.hasOwn(pins, workflow) ? pins[workflow] : undefined);
       const input = step.input ? encode(step.input(read), `The input of ${of}`) : runInput;

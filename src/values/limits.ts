@@ -2,6 +2,8 @@ export const MAX_VALUE_BYTES = 16 * 1024 * 1024;
 export const MAX_VALUE_DEPTH = 100;
 export const MAX_NAME_LENGTH = 256;
 export const MAX_DURATION_MS = 3650 * 86_400_000;
+/** Generations of children below a root run. */
+export const MAX_CHILD_DEPTH = 100;
 export const MAX_STEPS = 1_000_000;
 /** For a log line and for a progress value. */
 export const MAX_NOTE_BYTES = 64 * 1024;

@@ -167,3 +167,13 @@ describe.each(stores)("children on $name", (store) => {
     expect(output).toEqual(range(30));
   });
 });
+
+it("fails endless recursion by name", async () => {
+  const run = await begin(stores[0], (wf) => wf.child("again", "flow"));
+  expect((await run.ended()).error.code).toBe("too_deep");
+});
+
+it("stops a run whose stop is thrown, as it must be from inside a helper", async () => {
+  const run = await begin(stores[0], (wf) => Promise.reject(wf.stop("Enough")));
+  expect(await run.ended()).toMatchObject({ status: "stopped", error: { message: "Enough" } });
+});

@@ -2,7 +2,9 @@
 import type { Payload } from "../../values/codec.ts";
 import { digest } from "../../values/digest.ts";
 import { type Due, dueAt } from "../../values/duration.ts";
+import { StepwellError } from "../../values/errors.ts";
 import type { Failure } from "../../values/failure.ts";
+import { MAX_CHILD_DEPTH } from "../../values/limits.ts";
 
 import type { Draft } from "../draft.ts";
 import type { EventBody, Opening, Outcome, WaitSpec } from "../events.ts";
@@ -70,6 +72,15 @@ export interface ChildOpening
   childId: string;
   detached?: boolean;
   due?: Due;
+}
+
+/** For a driver to call where its workflow asks for a child, so that endless recursion fails there. */
+export function checkDepth({ start }: RunState, of: string): void {
+  if ((start.parent?.depth ?? 0) < MAX_CHILD_DEPTH) return;
+  throw new StepwellError(
+    "too_deep",
+    `At ${of}, children nest deeper than the limit of ${MAX_CHILD_DEPTH}. End the recursion, or use a loop.`,
+  );
 }
 
 export function child(draft: Draft, opening: ChildOpening): void {
