@@ -1,9 +1,9 @@
 // Checks a call's arguments, in bounded time, before its handler sees them.
 import type { z } from "zod";
-import { PAYLOAD_FIELDS } from "../client/wire.ts";
+import { MAX_BODY_BYTES, PAYLOAD_FIELDS } from "../client/wire.ts";
 import { invalid } from "../values/check.ts";
-import { decode, encode } from "../values/codec.ts";
-import { quote } from "../values/errors.ts";
+import { decode, encode, expandedBytes } from "../values/codec.ts";
+import { quote, StepwellError } from "../values/errors.ts";
 
 /** For the lists and objects of our own. Payloads have the limits of stored values. */
 export const MAX_LIST_ITEMS = 10_000;
@@ -21,8 +21,23 @@ function richPayload(text: unknown, place: string): unknown {
   );
 }
 
+/** Reads one request's rich payloads. A short one can repeat its parts, so together they get a plain body's limit. */
+export class RichPayloads {
+  private bytes = 0;
+
+  read(text: unknown, place: string): unknown {
+    const value = this.bytes <= MAX_BODY_BYTES && richPayload(text, place);
+    this.bytes += expandedBytes(value);
+    if (this.bytes <= MAX_BODY_BYTES) return value;
+    throw new StepwellError(
+      "body_too_large",
+      `${place} takes the request's values, with their repeated parts written out, over the limit of ${MAX_BODY_BYTES} bytes. Send less at once.`,
+    );
+  }
+}
+
 /** Decodes and bounds the payloads in place, and drops the nulls that many languages send for "not given". */
-function prepare(value: unknown, rich: boolean, place: string, depth: number): void {
+function prepare(value: unknown, rich: RichPayloads | undefined, place: string, depth: number): void {
   if (typeof value !== "object" || value === null) return;
   const fields = value as Record<string, unknown>;
   const isList = Array.isArray(value);
@@ -34,7 +49,7 @@ function prepare(value: unknown, rich: boolean, place: string, depth: number): v
   for (const key of Object.keys(fields)) {
     const inner = place ? `${place}.${key}` : key;
     if (PAYLOAD_FIELDS.has(key)) {
-      if (rich) fields[key] = richPayload(fields[key], inner);
+      if (rich) fields[key] = rich.read(fields[key], inner);
       // Refuses what is too deep or too large before any schema of the user's walks it.
       if (typeof fields[key] === "object") encode(fields[key], inner);
     } else if (fields[key] === null && !isList) delete fields[key];
@@ -49,7 +64,11 @@ function describe(issue: z.core.$ZodIssue): string {
   return `${place || "The call"}: ${issue.message}`;
 }
 
-export function checkArguments(schema: z.ZodObject, args: unknown, rich: boolean): Record<string, unknown> {
+export function checkArguments(
+  schema: z.ZodObject,
+  args: unknown,
+  rich?: RichPayloads,
+): Record<string, unknown> {
   prepare(args, rich, "", 0);
   const { data, error } = schema.safeParse(args);
   if (data) return data;

@@ -2,7 +2,7 @@
 import { isPerson } from "../engine/api/approvals.ts";
 import { StepwellError } from "../values/errors.ts";
 import { MAX_NAME_LENGTH } from "../values/limits.ts";
-import { checkArguments } from "./arguments.ts";
+import { checkArguments, type RichPayloads } from "./arguments.ts";
 import type { Note } from "./audit.ts";
 import { allows } from "./caller.ts";
 import type { Call, Operation } from "./operation.ts";
@@ -13,8 +13,8 @@ export interface Request {
   args: unknown;
   /** Gives all the arguments. It is not called for a caller who is refused, so their body is never read. */
   more?(): Promise<unknown>;
-  /** Payloads are in the rich encoding. */
-  rich?: boolean;
+  /** Present when payloads are in the rich encoding. */
+  rich?: RichPayloads;
 }
 
 type Input = Record<string, unknown>;
@@ -70,7 +70,7 @@ function finished(operation: Operation, { service, caller }: Call, outcome: stri
 export async function perform<Result = unknown>(
   operation: Operation,
   call: Call,
-  { args, more, rich = false }: Request,
+  { args, more, rich }: Request,
   work = operation.handle as ((input: Input, call: Call) => Promise<Result>) | undefined,
 ): Promise<Result> {
   const { service, caller } = call;

@@ -60,6 +60,13 @@ class Survey {
   }
 }
 
+/** At least how many bytes a value takes once its shared parts are written out. It stops soon past the limit. */
+export function expandedBytes(value: unknown): number {
+  const survey = new Survey();
+  survey.visit(value, 0);
+  return survey.bytes;
+}
+
 function tooLarge(what: string, size: string): StepwellError {
   return new StepwellError(
     "value_too_large",

@@ -294,3 +294,15 @@ test("a handler mounts under a path, streams, and says when its engine is closed
   expect((await send(`${base}/healthz`)).status).toBe(503);
   expect((await http("GET", "/runs")).status).toBe(503);
 });
+
+test("short payloads that repeat their parts count toward the body's limit as written out", async () => {
+  const { engine, client } = await openServer(sqlite);
+  const input = [new Date(0), ...Array(100).fill("x".repeat(100_000))];
+  const starts = (count) => Array(count).fill({ workflow: "echo", input });
+  await expect(client.runs.startMany(starts(5))).rejects.toMatchObject({
+    code: "body_too_large",
+    message: expect.stringContaining("starts.4.input"),
+  });
+  expect((await engine.runs.list()).runs).toEqual([]);
+  expect(await client.runs.startMany(starts(2))).toHaveLength(2);
+});

@@ -2,6 +2,7 @@
 import { appsFolder, Folder, isOnServer } from "../../apps/folder.ts";
 import { fromWire, toWire } from "../../client/wire.ts";
 import { hostings } from "../../server/apps/hosting.ts";
+import { RichPayloads } from "../../server/arguments.ts";
 import { Line } from "../../server/holds.ts";
 import { Call, type Operation } from "../../server/operation.ts";
 import { OPERATIONS } from "../../server/operations/index.ts";
@@ -29,7 +30,7 @@ export function call<Result>(options: SharedOptions, name: string, args: object,
         { project, scopes: ["admin"], who: { via: "cli" } },
         new Line(() => {}),
       );
-      const request = { args: JSON.parse(JSON.stringify(toWire(args, encode))), rich: true };
+      const request = { args: JSON.parse(JSON.stringify(toWire(args, encode))), rich: new RichPayloads() };
       const result = await perform(OPERATIONS.get(name) as Operation, asking, request);
       return fromWire(toWire(result, encode)) as Result;
     },

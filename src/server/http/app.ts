@@ -5,6 +5,7 @@ import { atMost, systemClock } from "../../engine/runtime.ts";
 import { parseTraceparent } from "../../engine/tracer.ts";
 import { invalid } from "../../values/check.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
+import { RichPayloads } from "../arguments.ts";
 import type { Caller } from "../caller.ts";
 import { type Hold, Line } from "../holds.ts";
 import { openApiText } from "../openapi.ts";
@@ -29,13 +30,19 @@ const exchangeOf = (c: Context<Env>): Exchange =>
 /** A route that nobody reaches without a credential. */
 function guarded(
   service: Service,
-  serve: (c: Context<Env>, exchange: Exchange, caller: Caller, rich: boolean) => Promise<Response>,
+  serve: (c: Context<Env>, exchange: Exchange, caller: Caller, rich?: RichPayloads) => Promise<Response>,
 ) {
   return async (c: Context<Env>) => {
     const exchange = exchangeOf(c);
     try {
       const caller = await service.authenticate(exchange);
-      if (caller) return await serve(c, exchange, caller, exchange.header(VALUES_HEADER) === "rich");
+      if (caller)
+        return await serve(
+          c,
+          exchange,
+          caller,
+          exchange.header(VALUES_HEADER) === "rich" ? new RichPayloads() : undefined,
+        );
       service.metrics.answered("authenticate", "unauthorized", 0);
       service.log?.info({ route: c.req.routePath, outcome: "unauthorized" }, "call refused");
       throw new StepwellError(
@@ -68,7 +75,7 @@ function route(service: Service, operation: Operation) {
     const traceparent = exchange.header("traceparent");
     if (traceparent && parseTraceparent(traceparent)) call.traceparent = traceparent;
     if (!streaming) {
-      const text = wireText(await perform(operation, call, { args, more, rich }), rich);
+      const text = wireText(await perform(operation, call, { args, more, rich }), !!rich);
       return exchange.answer(call.status, JSON_HEADERS, text);
     }
     let hold: Hold | undefined;
@@ -77,7 +84,7 @@ function route(service: Service, operation: Operation) {
         hold = call.hold();
         return stream.open(checked, call, hold.signal);
       });
-      return answerEvents(service, exchange, { entries, hold: hold as Hold, rich });
+      return answerEvents(service, exchange, { entries, hold: hold as Hold, rich: !!rich });
     } catch (error) {
       hold?.release();
       throw error;

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { MAX_BATCH_CALLS } from "../../client/wire.ts";
 import { invalid } from "../../values/check.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
+import type { RichPayloads } from "../arguments.ts";
 import type { Caller } from "../caller.ts";
 import { Line } from "../holds.ts";
 import { Call } from "../operation.ts";
@@ -35,14 +36,14 @@ function callsIn(body: Record<string, unknown>): z.output<typeof Batch>["calls"]
   );
 }
 
-export async function answerBatch(service: Service, exchange: Exchange, caller: Caller, rich: boolean) {
+export async function answerBatch(service: Service, exchange: Exchange, caller: Caller, rich?: RichPayloads) {
   const line = new Line((listener) => exchange.onGone(listener));
   const lineOf = async (name: string, args: unknown, index: number) => {
     try {
       const operation = OPERATIONS.get(name);
       if (!operation) throw new StepwellError("route_not_found", `There is no operation ${quote(name)}.`);
       const call = new Call(service, caller, line);
-      const body = wireText(await perform(operation, call, { args, rich }), rich);
+      const body = wireText(await perform(operation, call, { args, rich }), !!rich);
       return `{"index":${index},"status":${call.status},"body":${body}}`;
     } catch (error) {
       return JSON.stringify({ index, ...problemOf(error) });
