@@ -23,7 +23,7 @@ export interface NoticeOptions {
 export interface Notice {
   /** The same on every try. */
   id: string;
-  type: "approval.waiting" | "run.failed";
+  type: "approval.waiting" | "run.failed" | "flow.paused";
   at: number;
   project: string;
   workflow: string;
@@ -53,6 +53,10 @@ function wording({ type, workflow, runId }: Notice, link: string | null) {
   if (type === "approval.waiting") {
     const text = `Run ${runId} of ${workflow} waits for your answer.\n\n${there("To answer")}\n`;
     return { subject: `${workflow} is waiting for you`, text };
+  }
+  if (type === "flow.paused") {
+    const text = `Today's flow steps are used up, so run ${runId} of ${workflow}, and others under its quota, wait until 00:00 UTC.\n\n${there("To see it")}\n`;
+    return { subject: `Runs of ${workflow} are paused for the day`, text };
   }
   const text = `Run ${runId} of ${workflow} failed.\n\n${there("To see why")}\n\nFor a day, no mail will tell of its other failures.\n`;
   return { subject: `A run of ${workflow} failed`, text };

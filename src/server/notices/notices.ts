@@ -81,6 +81,18 @@ class Notices {
     return state.seq > 0 && factsOf(state.start).stage !== "preview" ? row : undefined;
   }
 
+  private async operatorsOf(project: string): Promise<string[]> {
+    const people = await listPeople({ core: this.core }, { project });
+    return people.filter(({ role }) => role === "operator" || role === "admin").map(({ email }) => email);
+  }
+
+  async paused(project: string, workflow: string, runId: string): Promise<void> {
+    const at = this.core.clock.now();
+    const about = { at, project, workflow, runId, to: await this.operatorsOf(project) };
+    const records = this.deliveries({ id: `msg_${digest(runId, at)}`, type: "flow.paused", ...about });
+    if (records.length > 0) await this.core.committer.write(records);
+  }
+
   async failed({ space, key, value }: StoredRecord): Promise<void> {
     const { core } = this;
     const { project, workflow } = JSON.parse(value) as { project: string; workflow: string };
@@ -91,10 +103,7 @@ class Notices {
     const row = isQuiet ? undefined : await this.failureOf(project, workflow);
     const records: RecordWrite[] = [];
     if (row) {
-      const people = await listPeople({ core }, { project });
-      const to = people
-        .filter(({ role }) => role === "operator" || role === "admin")
-        .map(({ email }) => email);
+      const to = await this.operatorsOf(project);
       const { runId, updatedAt: at } = row;
       const until = now + DAY_MS;
       records.push(
@@ -141,6 +150,12 @@ class Notices {
   }
 }
 
+const started = new WeakMap<Core, Notices>();
+
+/** Does nothing on a node that has no channel. */
+export const tellOfPause = (core: Core, project: string, workflow: string, runId: string) =>
+  started.get(core)?.paused(project, workflow, runId);
+
 /** Works until the engine closes. */
 export function startNotices(
   core: Core,
@@ -149,6 +164,7 @@ export function startNotices(
 ): void {
   if (channels.length === 0) return;
   const notices = new Notices(core, channels, publicUrl);
+  started.set(core, notices);
   const { chores } = core;
   chores.addLane({
     spaces: [APPROVAL_INBOX],
