@@ -36,7 +36,8 @@ export interface HostOptions {
   standIns: Record<string, string>;
   hangMs: number;
   log(scope: string, line: string): void;
-  notify?(notice: FlowNotice, app: App): unknown;
+  /** Once a day for each pool that uses up its steps. */
+  onPause(run: FlowRef): unknown;
 }
 
 const guestKey = ({ scope, version }: Site) => `${scope}@${version}`;
@@ -113,9 +114,9 @@ export class AppHost implements FlowEndpoint {
     return (await this.guestOf(site)).step(call, originOf(this.options.url, site.scope));
   }
 
-  async notify(notice: FlowNotice): Promise<void> {
-    const site = await readSite(this.core, notice.run.scope ?? "");
-    if (site) await this.options.notify?.(notice, site.app);
+  /** A failure is told of as any other run's is. */
+  notify({ kind, run }: FlowNotice): unknown {
+    return kind === "paused" && this.options.onPause(run);
   }
 
   private async siteOf({ scope = "", flow, build }: FlowRef): Promise<Gone | (Site & { spec: FlowSpec })> {

@@ -3,8 +3,10 @@ import { appsFolder, Folder } from "../../apps/folder.ts";
 import { AppHost } from "../../apps/host.ts";
 import { HANG_MS } from "../../apps/limits.ts";
 import { checkOrigin } from "../../apps/outbound.ts";
+import { scoped } from "../../flows/terms.ts";
 import { checkFlag, checkInteger, checkKeys, invalid } from "../../values/check.ts";
 import { type Duration, toMs } from "../../values/duration.ts";
+import { tellOfPause } from "../notices/notices.ts";
 import type { Service } from "../service.ts";
 import { Door } from "./door.ts";
 
@@ -19,9 +21,11 @@ export interface AppsOptions {
   folder?: string;
   /** A process that does not respond for this long is killed. Default 30 s. */
   hangAfter?: Duration;
+  /** Takes what apps print outside their steps, and why their processes end. Default: the server's `log`. */
+  onOutput?(app: string, line: string): void;
 }
 
-const OPTIONS = ["url", "standIns", "remoteDeploys", "folder", "hangAfter"];
+const OPTIONS = ["url", "standIns", "remoteDeploys", "folder", "hangAfter", "onOutput"];
 
 /** What the operations may do on a service. One that has none neither hosts nor takes deploys. */
 export const hostings = new WeakMap<Service, { folder: Folder; mayPin: boolean; mayDeploy: boolean }>();
@@ -43,7 +47,8 @@ export function hostApps(service: Service, boundUrl: string, options: AppsOption
     url: url.origin,
     standIns: options.standIns ?? {},
     hangMs: checkInteger(toMs(options.hangAfter ?? HANG_MS, "hangAfter"), "hangAfter in ms", 100, 86_400_000),
-    log: (app, line) => service.log?.info({ app, line }, "app output"),
+    log: options.onOutput ?? ((app, line) => service.log?.info({ app, line }, "app output")),
+    onPause: (run) => tellOfPause(core, run.project, scoped(run.scope, run.flow), run.runId),
   });
   hostings.set(service, { folder, mayPin: true, mayDeploy: options.remoteDeploys ?? false });
   return { door: new Door(service, host, serverUrl), started: host.start() };
