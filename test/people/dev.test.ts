@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { defineWorkflow } from "stepwell";
 import { expect, test } from "vitest";
@@ -98,6 +98,20 @@ test("`stepwell init` makes a project that runs before any install", async () =>
   expect((await cli(["init", "--retention", "soon"], { cwd })).code).toBe(2);
   expect((await cli(["init", "--json"], { cwd })).json.kept).toEqual([]);
   expect((await cli(["run", "workflows/order.ts"], { cwd })).json).toMatchObject({ item: "teapot" });
+});
+
+test("`stepwell init` from an installed copy depends on that copy, and never on a registry's", async () => {
+  const cwd = realpathSync(tempDir());
+  const home = join(cwd, "node_modules/stepwell");
+  for (const name of ["package.json", "dist"])
+    cpSync(join(ROOT, name), join(home, name), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(home, "node_modules"));
+  const dependencyIn = async (folder) => {
+    await startProcess(process.execPath, [join(home, "dist/cli/main.js"), "init", folder], { cwd }).ended;
+    return JSON.parse(readFileSync(join(cwd, folder, "package.json"), "utf8")).dependencies.stepwell;
+  };
+  expect(await dependencyIn("shop")).toBe(`file:${home}`);
+  expect(await dependencyIn(".")).toBeUndefined();
 });
 
 test("`stepwell init` overwrites nothing, and its app type-checks and runs", async () => {

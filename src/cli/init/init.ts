@@ -1,7 +1,7 @@
 // `stepwell init`.
 import { mkdir, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { basename, dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { toMs } from "../../values/duration.ts";
 import { messageOf, StepwellError } from "../../values/errors.ts";
 import type { SharedOptions } from "../options.ts";
@@ -30,10 +30,10 @@ async function create(path: string, text: string): Promise<boolean> {
 export async function init(folder: string, options: SharedOptions & { retention?: string }): Promise<void> {
   const { retention = false } = options;
   if (retention !== false) toMs(retention, "--retention");
-  const { version, dependencies } = require("stepwell/package.json");
+  const { dependencies } = require("stepwell/package.json");
   const home = dirname(require.resolve("stepwell/package.json"));
-  // A copy that was built from source is in no registry.
-  const stepwell = basename(dirname(home)) === "node_modules" ? `^${version}` : `file:${home}`;
+  // Stepwell is in no registry, so the project gets this copy. One in its own node_modules would be linked to itself.
+  const stepwell = home === resolve(folder, "node_modules/stepwell") ? undefined : `file:${home}`;
   const created: string[] = [];
   const kept: string[] = [];
   for (const [name, text] of Object.entries(starter({ stepwell, tsx: dependencies.tsx, retention })))
@@ -47,6 +47,8 @@ export async function init(folder: string, options: SharedOptions & { retention?
       "stepwell dev",
     ];
     note(`\nNext:\n${steps.map((step) => `  ${step}\n`).join("")}`);
+    if (!stepwell && created.includes("package.json"))
+      note("package.json does not say where Stepwell came from. Add it: npm install <git URL or tarball>");
     if (kept.includes(".gitignore")) note("Runs are kept in .stepwell/. Add it to .gitignore.");
     if (retention === false) note("Ended runs are kept for ever. `retention` in app.ts changes that.");
   });

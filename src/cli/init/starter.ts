@@ -41,7 +41,7 @@ export default defineWorkflow({
 });
 `;
 
-const app = (retention: string | false) => `// The engine inside your own program: npm start
+const app = (retention: string | false) => `// The engine inside your own program: npx tsx app.ts
 import { createEngine } from "stepwell";
 import order from "./workflows/order.js";
 
@@ -61,7 +61,7 @@ main();
 
 const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
 
-export function starter(needs: { stepwell: string; tsx: string; retention: string | false }) {
+export function starter(needs: { stepwell?: string; tsx: string; retention: string | false }) {
   return {
     "package.json": json({
       private: true,
