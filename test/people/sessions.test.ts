@@ -3,7 +3,12 @@ import { expect, test } from "vitest";
 import { endGrant } from "../../src/server/people/grants.ts";
 import { createToken, spendToken } from "../../src/server/people/links.ts";
 import { addPerson, findPerson } from "../../src/server/people/people.ts";
-import { openSession, sessionOf, withoutSession } from "../../src/server/people/sessions.ts";
+import {
+  openSession,
+  sessionAuthenticator,
+  sessionOf,
+  withoutSession,
+} from "../../src/server/people/sessions.ts";
 import { openEngine } from "../support/engine.ts";
 import { sqlite } from "../support/stores.ts";
 
@@ -39,6 +44,16 @@ test("a session crosses to one other host, once, and ends with the session that 
   expect(withoutSession(`a=1; ${apps}; b=2`)).toBe("a=1; b=2");
   await endGrant(core, session);
   expect(await find("app.example.test", apps)).toBeUndefined();
+});
+
+test("a hosted app's session is no credential for the API, even on its own host", async () => {
+  const { core, open, find } = await withPerson();
+  const authenticate = (host, cookie) =>
+    sessionAuthenticator(core)({ method: "GET", header: (name) => ({ host, cookie })[name] });
+  const own = await open("runs.example.test");
+  const apps = await open("app.example.test", (await find("runs.example.test", own)).id);
+  expect(await authenticate("runs.example.test", own)).toMatchObject({ scopes: ["read"] });
+  expect(await authenticate("app.example.test", apps)).toBeUndefined();
 });
 
 test("no change to a cookie's value gives a session", async () => {

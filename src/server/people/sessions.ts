@@ -87,7 +87,8 @@ export function sessionAuthenticator(core: Core): Authenticator {
     // A request that offers a key is that key's, even if the key is no good.
     if (/^Bearer /i.test(request.header("authorization") ?? "")) return undefined;
     const session = await sessionIn(core, request);
-    if (!session) return undefined;
+    // A hosted app's session is for that app, even on a node that would answer its host with the API.
+    if (!session || session.parent) return undefined;
     const { id, person } = session;
     const caller: Caller = {
       project: person.project,
