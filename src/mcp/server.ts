@@ -34,6 +34,11 @@ const OPERATION_NAMES = {
   send_event: "signal_run",
   cancel_run: "cancel_run",
   retry_run: "retry_run",
+  list_apps: "list_apps",
+  list_flows: "list_flows",
+  start_flow: "start_flow",
+  show_flow_run: "get_flow_run",
+  send_flow_event: "send_flow_event",
 };
 
 const TOOLS = new Map(

@@ -8,6 +8,8 @@ import type { Engine } from "../create-engine.ts";
 import { checkInteger, checkKeys, checkName } from "../values/check.ts";
 import { type Duration, toMs } from "../values/duration.ts";
 import { messageOf, StepwellError } from "../values/errors.ts";
+import type { Door } from "./apps/door.ts";
+import { type AppsOptions, hostApps } from "./apps/hosting.ts";
 import { createApp } from "./http/app.ts";
 import { SERVICE_OPTIONS, Service, type ServiceOptions } from "./service.ts";
 
@@ -23,6 +25,8 @@ export interface ListenOptions extends ServiceOptions {
   port?: number;
   /** Default 127.0.0.1, which only this machine can reach. */
   host?: string;
+  /** Hosts the apps that are deployed to the database. Default: none is hosted. */
+  apps?: AppsOptions;
 }
 
 export interface Server {
@@ -34,7 +38,7 @@ export interface Server {
 }
 
 export async function listen(engine: Engine, options: ListenOptions = {}): Promise<Server> {
-  checkKeys(options, "The server's options", [...SERVICE_OPTIONS, "port", "host"]);
+  checkKeys(options, "The server's options", [...SERVICE_OPTIONS, "port", "host", "apps"]);
   const port = checkInteger(options.port ?? DEFAULT_PORT, "port", 0, 65_535);
   const host = checkName(options.host ?? DEFAULT_HOST, "host");
   const service = new Service(engine, options);
@@ -52,7 +56,10 @@ export async function listen(engine: Engine, options: ListenOptions = {}): Promi
     // Workflow code shares this process, and keeps the real Request and Response.
     { overrideGlobalObjects: false },
   );
-  const server = createServer({ keepAliveTimeout: IDLE_MS }, listener);
+  let door: Door | undefined;
+  const server = createServer({ keepAliveTimeout: IDLE_MS }, (request, response) => {
+    if (!door?.takes(request, response)) void listener(request, response);
+  });
   try {
     await once(server.listen({ port, host, backlog: BACKLOG }), "listening");
   } catch (cause) {
@@ -71,8 +78,17 @@ export async function listen(engine: Engine, options: ListenOptions = {}): Promi
   }
 
   const bound = server.address() as AddressInfo;
+  const url = `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`;
+  try {
+    const hosting = options.apps && hostApps(service, url, options.apps);
+    door = hosting?.door;
+    await hosting?.started;
+  } catch (error) {
+    await close(0);
+    throw error;
+  }
   return {
-    url: `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,
+    url,
     service,
     close({ grace = "5s" } = {}) {
       closed ??= close(toMs(grace, "grace"));

@@ -10,12 +10,13 @@ const CODES_BY_STATUS: Record<number, readonly string[]> = {
   404: [
     ...["route_not_found", "run_not_found", "step_not_found", "unknown_workflow"],
     ...["definition_not_found", "lease_not_found", "key_not_found"],
+    ...["app_not_found", "preview_not_found", "version_not_found", "connection_not_found"],
   ],
   405: ["method_not_allowed"],
   409: [
     ...REFUSALS,
     ...["key_in_use", "name_in_use", "run_not_ended", "outcome_unknown", "retry_ambiguous"],
-    ...["not_waiting", "already_sent", "cancelled", "stale"],
+    ...["not_waiting", "already_sent", "cancelled", "stale", "run_not_failed", "app_elsewhere"],
   ],
   413: ["body_too_large", "value_too_large"],
   429: ["too_many_streams", "too_many_pending", "too_many_runs", "rate_limited"],

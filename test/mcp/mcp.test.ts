@@ -33,14 +33,32 @@ const overStdio = (args, cwd = undefined) =>
     }),
   );
 
-const READING = ["list_workflows", "show_diagram", "list_runs", "show_run", "why_run", "show_logs"];
+const READING = [
+  "list_workflows",
+  "show_diagram",
+  "list_runs",
+  "show_run",
+  "why_run",
+  "show_logs",
+  "list_apps",
+  "list_flows",
+  "show_flow_run",
+];
 
 test("a model starts, follows, answers, cancels and retries a run, and is audited", async () => {
   const server = await openServer(sqlite);
   const { engine, client, keyId } = server;
   const { call, tools } = await overHttp(server.url, bearer(server));
   expect((await tools()).sort()).toEqual(
-    [...READING, "start_run", "send_event", "cancel_run", "retry_run"].sort(),
+    [
+      ...READING,
+      "start_run",
+      "send_event",
+      "cancel_run",
+      "retry_run",
+      "start_flow",
+      "send_flow_event",
+    ].sort(),
   );
   expect((await call("list_workflows")).workflows.map(({ name }) => name)).toContain("gate");
   const { run_id: run } = await call("start_run", { workflow: "gate", input: { keptAs_is: 1 } });

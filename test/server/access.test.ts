@@ -2,6 +2,9 @@ import { readFileSync } from "node:fs";
 import { defineWorkflow } from "stepwell";
 import { revokeKey } from "stepwell/server";
 import { describe, expect, test } from "vitest";
+import { checkBundle } from "../../src/apps/bundle.ts";
+import { deploy } from "../../src/apps/deploys.ts";
+import { filesOf } from "../apps/support.ts";
 import { journalOf, openEngine, until, untilPhase } from "../support/engine.ts";
 import { sqlite, stores } from "../support/stores.ts";
 import { openServer, plain, reading, routes, SSE, upTo, WORKFLOWS } from "./support.ts";
@@ -10,6 +13,8 @@ const signOff = defineWorkflow({
   meta: { name: "sign-off" },
   run: (wf) => wf.approval("pay", { details: "secret" }),
 });
+
+const APP = { app: "probe", flow: "job", slug: "pay", preview: "try" };
 
 const operations = routes.filter(({ operationId }) => operationId !== "batch");
 
@@ -20,7 +25,8 @@ const NEEDS = {
 };
 
 function scopeOf({ method, path, operationId }) {
-  if (operationId === "put_definition") return "admin";
+  if (operationId === "put_definition" || (method !== "GET" && /\/(apps|deploys)\b/.test(path)))
+    return "admin";
   return (
     Object.keys(NEEDS).find((scope) => NEEDS[scope].test(path)) ?? (method === "GET" ? "read" : "execute")
   );
@@ -47,6 +53,8 @@ async function furnish(store) {
   for (const id of [run, asking]) await untilPhase(engine, id, "waiting");
   await until(async () => (await engine.runs.why(offered)).includes("to claim"));
   const [approval] = (await http("GET", "/approvals")).body.approvals;
+  const files = filesOf({ connections: [{ slug: "pay", hosts: ["secret.test"] }] });
+  await deploy({ core: engine.core, project: "default", email: null }, await checkBundle(files));
   const worker = { worker_id: "thief" };
   const bodies = {
     start_run: { workflow: "doc" },
@@ -68,17 +76,21 @@ async function furnish(store) {
     skip_sleep: { op: "sleep:nap" },
     supply_step: { op: "step:before" },
     create_key: { scopes: ["read"] },
+    deploy_app: { files: filesOf() },
+    set_connection: { secret: "k" },
+    send_flow_event: { event: "go" },
   };
   const attempt = (send, { method, path, operationId }, runOrKey = run) => {
     const id = path.includes("approvals") ? approval.approval_id : "doc";
-    const parts = { run: runOrKey, lease: lease.lease_id, key_id: keyId, user_id: "person", id };
-    const aimed = path.slice("/v1/api".length).replace(/\{(\w+)\}/, (_, name) => parts[name]);
+    const parts = { run: runOrKey, lease: lease.lease_id, key_id: keyId, user_id: "person", id, ...APP };
+    const aimed = path.slice("/v1/api".length).replace(/\{(\w+)\}/g, (_, name) => parts[name]);
     return send(method, operationId === "get_graph" ? `${aimed}?workflow=doc` : aimed, bodies[operationId]);
   };
   const snapshot = async () => ({
     journals: await Promise.all([run, working, offered, asking, failed].map((id) => journalOf(engine, id))),
     runs: (await engine.runs.list()).runs.length,
     definitions: await engine.definitions.list(),
+    apps: (await http("GET", "/apps")).body,
     revoked: (await http("GET", "/keys")).body.keys.filter((key) => key.revoked_at),
   });
   return { ...server, run, approval, attempt, snapshot };
@@ -114,10 +126,10 @@ describe.each(stores)("$name", (store) => {
     for (const route of operations) {
       for (const runOrKey of route.path.includes("{run}") ? [run, "mine"] : [run]) {
         const { status, body } = await attempt(http, route, runOrKey);
-        const aimed = /\{(run|lease|key_id)\}|definitions\/|start_run|get_graph/.test(
+        const aimed = /\{(run|lease|key_id|app|flow)\}|definitions\/|start_run|get_graph/.test(
           route.path + route.operationId,
         );
-        const expected = route.operationId === "decide_approval" ? 403 : aimed ? 404 : 200;
+        const expected = /decide_approval|deploy_app/.test(route.operationId) ? 403 : aimed ? 404 : 200;
         expect([route.operationId, status]).toEqual([route.operationId, expected]);
         expect(JSON.stringify(body)).not.toMatch(new RegExp(`secret|${keyId}`));
       }

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { withHosting } from "../apps/options.ts";
 import { numeric } from "../options.ts";
 
 export default function (program: Command): void {
-  program
-    .command("dev")
+  withHosting(program.command("dev"))
     .description("serve the workflows in a folder with the dashboard, and reload them on save")
     .argument("[paths...]", "files and folders that hold workflows (default: this folder)")
     .option("--port <number>", "0 takes any free port (default: 7333)", numeric)

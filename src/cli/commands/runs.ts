@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { plainOrForApp, withWhere } from "../apps/options.ts";
 import { numeric } from "../options.ts";
 
 const reading = () => import("../runs/read.ts");
@@ -27,17 +28,27 @@ function rewinding(command: Command): Command {
 }
 
 export default function (program: Command): void {
-  const runs = filtered(program.command("runs"))
+  const runs = filtered(withWhere(program.command("runs")))
     .description("list runs, latest first; or look at and steer one")
     .argument("[workflow]", "only this workflow's runs")
     .option("--limit <count>", "runs on a page (default: 50)", numeric)
     .option("--cursor <cursor>", "the page after an earlier one")
-    .action(async (workflow, options) => (await reading()).list(workflow, options));
+    .action((workflow, options) =>
+      plainOrForApp(
+        options,
+        async () => (await reading()).list(workflow, options),
+        (work) => work.list(workflow, options),
+      ),
+    );
   const onRun = (name: string, description: string) =>
     runs.command(name).description(description).argument("<run>", RUN);
 
-  onRun("show", "a run with its attempts, timers and waits").action(async (id, options) =>
-    (await reading()).show(id, options),
+  withWhere(onRun("show", "a run with its attempts, timers and waits")).action((id, options) =>
+    plainOrForApp(
+      options,
+      async () => (await reading()).show(id, options),
+      (work) => work.show(id, options),
+    ),
   );
   onRun("watch", "follow a run until it ends").action(async (id, options) =>
     (await reading()).watch(id, options),
@@ -55,26 +66,51 @@ export default function (program: Command): void {
     .option("--version <version>", "run the fork on another version of the workflow", numeric)
     .action(async (id, options) => (await control()).fork(id, options));
   rewinding(
-    inBulk(runs.command("retry").description("take up runs that have ended, keeping earlier results")),
-  ).action(async (id, options) => (await control()).retry(id, options));
-  inBulk(runs.command("cancel").description("cancel runs and their children"))
+    inBulk(
+      withWhere(runs.command("retry")).description("take up runs that have ended, keeping earlier results"),
+    ),
+  ).action((id, options) =>
+    plainOrForApp(
+      options,
+      async () => (await control()).retry(id, options),
+      (work) => work.retry(id, options),
+    ),
+  );
+  inBulk(withWhere(runs.command("cancel")).description("cancel runs and their children"))
     .option("--reason <text>", "recorded as the run's error")
     .option("--rollback", "run the steps' rollback handlers first")
-    .action(async (id, options) => (await control()).cancel(id, options));
-  runs
-    .command("send")
+    .action((id, options) =>
+      plainOrForApp(
+        options,
+        async () => (await control()).cancel(id, options),
+        (work) => work.cancel(id, options),
+      ),
+    );
+  withWhere(runs.command("send"))
     .description("send an event to a run, or publish one by key")
     .usage("<run> <event> [options]\n       stepwell runs send --event-key <key> <event> [options]")
     .argument("<words...>")
     .option("--event-key <key>", "publish to whichever run waits with this key")
     .option("--payload <json|@file>", "the event's payload")
     .option("--event-id <id>", "a repeat of this id is dropped as a duplicate")
-    .action(async (words, options) => (await control()).send(words, options));
+    .action((words, options) =>
+      plainOrForApp(
+        options,
+        async () => (await control()).send(words, options),
+        (work) => work.send(words, options),
+      ),
+    );
 
-  program
-    .command("logs")
+  withWhere(program.command("logs"))
     .description("print what a run has logged")
     .requiredOption("--run <run>", RUN)
+    .option("--since <duration>", "for a hosted app's flow: how far back (default: 1h)")
     .option("-f, --follow", "go on until the run ends")
-    .action(async (options) => (await reading()).logs(options));
+    .action((options) =>
+      plainOrForApp(
+        options,
+        async () => (await reading()).logs(options),
+        (work) => work.logs(options),
+      ),
+    );
 }

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { withHosting } from "../apps/options.ts";
 import { numeric } from "../options.ts";
 
 export default function (program: Command): void {
-  program
-    .command("serve")
+  withHosting(program.command("serve"))
     .description("run workflows, and serve the HTTP API")
     .argument("[paths...]", "files and folders that hold workflows")
     .option("--port <number>", "0 takes any free port (default: 7333)", numeric)

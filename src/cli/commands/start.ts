@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { plainOrForApp, withWhere } from "../apps/options.ts";
 import { numeric } from "../options.ts";
 
 export default function (program: Command): void {
-  program
-    .command("start")
+  withWhere(program.command("start"))
     .description("start a run for a server or app to work on, and print its id")
     .argument("<workflow>", "a name from `stepwell workflows`")
     .option("--input <json|@file>", "the run's input")
@@ -13,5 +13,12 @@ export default function (program: Command): void {
     .option("--priority <number>", "from -100 to 100", numeric)
     .option("--subject <id>", "the person whose data the run holds")
     .option("--wait", "wait for the run to end, and print its output as JSON")
-    .action(async (name, options) => (await import("../server/workflows.ts")).start(name, options));
+    .option("--fast", "for a preview's run: sleeps take 5s, and waits 60s")
+    .action((name, options) =>
+      plainOrForApp(
+        options,
+        async () => (await import("../server/workflows.ts")).start(name, options),
+        (work) => work.start(name, options),
+      ),
+    );
 }

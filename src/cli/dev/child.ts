@@ -9,6 +9,7 @@ import { messageOf, StepwellError } from "../../values/errors.ts";
 import { storeDrawings } from "../graphs.ts";
 import { type Loaded, loadWorkflows } from "../load/load.ts";
 import { reportTrouble } from "../open.ts";
+import { note } from "../output.ts";
 import type { Listening, Loading, Order, Serving } from "./messages.ts";
 
 /** A step that takes longer is handed back, and runs again under the new code. */
@@ -40,12 +41,13 @@ async function linkFor(engine: Engine, email: string, url: string): Promise<stri
   return (await createLink(engine, email, { url })).link;
 }
 
-async function serve({ db, port, host, signIn, problem }: Serving): Promise<Listening> {
+async function serve({ db, port, host, apps, signIn, problem }: Serving): Promise<Listening> {
   dev.problem = problem;
   const engine = await open(db);
   close = () => engine.close({ grace: GRACE });
   void storeDrawings(engine, loaded);
-  const server = await listen(engine, { port, host, dev });
+  const onOutput = (app: string, line: string) => note(`${app}: ${line}`);
+  const server = await listen(engine, { port, host, dev, apps: { ...apps, onOutput } });
   close = async () => {
     // The dashboard keeps its server while steps finish.
     await engine.close({ grace: GRACE });

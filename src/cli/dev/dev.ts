@@ -3,6 +3,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { checkEmail } from "../../server/people/people.ts";
 import { StepwellError } from "../../values/errors.ts";
+import { appOptions, type HostingFlags } from "../apps/options.ts";
 import { dbOf } from "../open.ts";
 import type { SharedOptions } from "../options.ts";
 import { note, print, printJson } from "../output.ts";
@@ -13,7 +14,7 @@ import { Watcher } from "./watch.ts";
 /** After this, a process that has not stopped is taken to be stuck in the developer's code. */
 const STOP_MS = 10_000;
 
-interface DevOptions extends SharedOptions, Pick<Serving, "port" | "host"> {
+interface DevOptions extends SharedOptions, HostingFlags, Pick<Serving, "port" | "host"> {
   as: string;
 }
 
@@ -67,6 +68,7 @@ class Supervisor {
       db: dbOf(options),
       port: options.port,
       host: options.host,
+      apps: appOptions(options),
       signIn: checkEmail(options.as),
     };
     this.watcher = new Watcher(paths, () => this.want("load"));

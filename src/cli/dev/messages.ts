@@ -1,9 +1,11 @@
 // What `stepwell dev` and the process that it starts for each save say to each other.
+import type { AppsOptions } from "../../server/apps/hosting.ts";
 
 export interface Serving {
   db: string;
   port?: number;
   host?: string;
+  apps: AppsOptions;
   /** Whom to make a link for. */
   signIn?: string;
   /** Why it has no workflows. */

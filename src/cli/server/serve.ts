@@ -6,6 +6,7 @@ import { type ListenOptions, listen } from "../../server/listen.ts";
 import { recordAddress } from "../../server/people/address.ts";
 import { checkChoice } from "../../values/check.ts";
 import { type Duration, toMs } from "../../values/duration.ts";
+import { appOptions, type HostingFlags } from "../apps/options.ts";
 import { suggest } from "../describe.ts";
 import { EXIT } from "../exit.ts";
 import { storeDrawings } from "../graphs.ts";
@@ -16,6 +17,7 @@ import { note, print, printJson, reserveStdout } from "../output.ts";
 
 interface ServeOptions
   extends SharedOptions,
+    HostingFlags,
     Pick<ListenOptions, "port" | "host" | "workerLease" | "keepAlive" | "maxStreams"> {
   logLevel: string;
   grace: Duration;
@@ -47,6 +49,7 @@ async function tellHowToGetAKey(engine: Engine, options: SharedOptions): Promise
 export async function serve(paths: string[], options: ServeOptions): Promise<void> {
   const { port, host, workerLease, keepAlive, maxStreams } = options;
   const level = checkChoice(options.logLevel, "--log-level", ["debug", "info", "error", "silent"]);
+  const apps = appOptions(options);
   const grace = toMs(options.grace, "--grace");
   const log = pino(
     { level, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
@@ -62,7 +65,7 @@ export async function serve(paths: string[], options: ServeOptions): Promise<voi
     { create: true, workflows, onError, retention: options.retention },
     async (engine) => {
       void storeDrawings(engine, loaded);
-      const server = await listen(engine, { port, host, workerLease, keepAlive, maxStreams, log });
+      const server = await listen(engine, { port, host, workerLease, keepAlive, maxStreams, log, apps });
       server.service.metrics.addProcess();
       const { url } = server;
       await recordAddress(engine.core, server.service.publicUrl ?? url);

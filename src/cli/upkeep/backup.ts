@@ -1,6 +1,7 @@
 // `stepwell backup`
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { appsFolder } from "../../apps/folder.ts";
 import { isPostgresUrl, openStore } from "../../store/open.ts";
 import { copyFile } from "../../store/sqlite/upkeep.ts";
 import { invalid } from "../../values/check.ts";
@@ -17,17 +18,29 @@ async function copyInto(folder: string, db: string): Promise<string[]> {
   return ["stepwell.dump"];
 }
 
+/** After the store, so that an app's rows are never behind the runs that wrote them. */
+function copyApps(folder: string, apps: string, name: string): string[] {
+  if (!existsSync(apps)) return [];
+  mkdirSync(join(folder, name), { mode: 0o700 });
+  const files = readdirSync(apps).filter((file) => file.endsWith(".sqlite") || file === "node.key");
+  for (const file of files)
+    (file === "node.key" ? copyFileSync : copyFile)(join(apps, file), join(folder, name, file));
+  return files.map((file) => join(name, file));
+}
+
 export async function backup(given: string, options: SharedOptions): Promise<void> {
   const [db, folder] = [dbOf(options), resolve(given)];
   if (existsSync(folder))
     throw invalid(`${folder} exists. Name a new folder, so that no earlier backup is overwritten.`);
   // Refuses what is missing or is not ours.
-  await (await openStore({ db, create: false })).close();
+  const store = await openStore({ db, create: false });
+  await store.close();
   mkdirSync(dirname(folder), { recursive: true });
   // Only its owner can enter it, and it gets its name only once it is whole.
   const partial = mkdtempSync(`${folder}.partial-`);
   try {
     const files = await copyInto(partial, db);
+    files.push(...copyApps(partial, appsFolder(store), isPostgresUrl(db) ? "apps" : `${basename(db)}-apps`));
     renameSync(partial, folder);
     printResult(options, { folder, files }, () => print(`Copied ${files.join(", ")} to ${folder}.`));
   } finally {

@@ -2,8 +2,10 @@
 import type { Operation } from "../operation.ts";
 import { admin } from "./admin.ts";
 import { approvals } from "./approvals.ts";
+import { apps } from "./apps.ts";
 import { commands } from "./commands.ts";
 import { dev } from "./dev.ts";
+import { flows } from "./flows.ts";
 import { graphs } from "./graphs.ts";
 import { insight } from "./insight.ts";
 import { logs } from "./logs.ts";
@@ -19,6 +21,7 @@ export const FAMILIES: Record<string, Operation[]> = {
   approvals,
   workflows: [...workflows, ...graphs],
   workers,
+  apps: [...apps, ...flows],
   admin,
   dev,
 };
