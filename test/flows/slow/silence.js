@@ -1,4 +1,4 @@
-// Takes over five minutes of real time: node --test test/flows/slow/silence.js
+// Takes over five minutes of real time: npm run test:slow
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
