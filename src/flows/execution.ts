@@ -175,6 +175,8 @@ export class FlowExecution implements Execution {
     if (!made && !clearance) return false;
     if (!clearance || !("spec" in clearance)) {
       this.ending = "closed";
+      // The kernel decides on a timeout, so `end` has not told of it.
+      if (outcome.status === "timed_out") this.reportFailure(outcome);
       host.submit("finishUnwinding", undefined);
       return false;
     }
@@ -263,7 +265,7 @@ export class FlowExecution implements Execution {
 
   private reportFailure({ status }: Outcome): void {
     const { core, state } = this.host;
-    if (status !== "failed" || this.facts.stage === "preview") return;
+    if ((status !== "failed" && status !== "timed_out") || this.facts.stage === "preview") return;
     const notice = { kind: "failed", run: this.run } as const;
     notifyOnce(core, this.endpoint, state.start.workflow, notice).catch(core.chores.trouble);
   }

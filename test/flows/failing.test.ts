@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { commitStart, planStartOf } from "../../src/engine/api/start.ts";
 import { checkFlow } from "../../src/flows/spec.ts";
 import { ms, never, onVirtualTime, outcomeOf, RAVI, reply, T0 } from "./support.ts";
 
@@ -108,6 +109,27 @@ describe("the failed and cancelled calls", () => {
     expect(app.calls[1]).toMatchObject({ reason: "out of stock", state: null, input: 4, at: T0 });
     expect(keyOf(app.calls[1])).toBe(`app_1:${run}:${app.calls[1].n}:cancelled`);
     expect((await runs.read(run)).status).toBe("cancelled");
+  });
+
+  it.each([
+    ["running", { next: "hang", state: 1 }],
+    ["sleeping", { next: "a", state: 1, sleep: "1d" }],
+    ["waiting", { next: "a", state: 1, wait }],
+  ])("tells of a %s run that passes its timeout, and a retry takes it up there", async (status, first) => {
+    const { app, engine, runs, pass, clock } = await onVirtualTime(({ step }) =>
+      step === "start" ? first : step === "hang" && never(),
+    );
+    const plan = await planStartOf(engine.core, "default", app.flow(), { timeout: "1m" }, {});
+    const { runId } = (await commitStart(engine.core, plan)).run;
+    await pass("2m");
+    expect(app.calls.filter(({ step }) => step === "failed")).toMatchObject([
+      { reason: expect.stringContaining("deadline"), state: 1, at: T0 + ms("1m") },
+    ]);
+    expect((await engine.runs.get(runId)).run.status).toBe("timed_out");
+    expect(app.notices).toMatchObject([{ kind: "failed" }]);
+    await runs.retry(runId);
+    await clock.settle();
+    expect(await runs.read(runId)).toMatchObject({ status, step: first.next });
   });
 
   it("gives the cancelled call 30 seconds", async () => {

@@ -34,7 +34,7 @@ export function tick(draft: Draft): void {
   for (let dueAt = nextDueAt(state); dueAt !== undefined && dueAt <= draft.now; dueAt = nextDueAt(state)) {
     if (dueAt === state.deadline && !state.unwinding) {
       const message = `The run passed its deadline (run_timeout) at ${new Date(dueAt).toISOString()}.`;
-      (state.undoable ? beginUnwinding : endRun)(draft, {
+      (state.undoable || state.start.unwinds ? beginUnwinding : endRun)(draft, {
         status: "timed_out",
         error: failure("DeadlineExceededError", "deadline_exceeded", message),
       });
