@@ -131,7 +131,7 @@ export class Follower {
     if (kind === "log") display.say("log", `${within}${message}`);
     else if (kind === "run.resumed") display.say("resumed", runId);
     else if (kind === "run.unwinding")
-      display.say("undoing", `${within}the steps that have rollbacks`, "yellow");
+      display.say("undoing", `${within}any steps that have rollbacks`, "yellow");
     else if (kind === "run.paused" || kind === "run.blocked") await this.tellHold(runId, within);
   }
 

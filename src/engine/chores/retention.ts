@@ -111,20 +111,36 @@ async function sweepAudit(core: Core, { auditMs }: Windows, from = ""): Promise<
   }
 }
 
+/** One sweep from end to end. */
+interface Pass {
+  /** It rests this many times as long as it works. */
+  rest: number;
+  beganAt?: number;
+  place?: unknown;
+  /** How long the pass before it took. */
+  lastMs?: number;
+}
+
+/** A pass clears what ended during the one before. If it took longer than that one, runs end faster than they go. */
+function passAfter({ rest, lastMs = Infinity }: Pass, tookMs: number, gapMs: number): Pass {
+  if (tookMs < gapMs) return { rest: REST_FACTOR, lastMs: tookMs };
+  return { rest: tookMs > lastMs ? 0 : rest, lastMs: tookMs };
+}
+
 export async function startRetention(core: Core, windows: Windows): Promise<void> {
   const { shortestMs, auditMs } = windows;
   const handle = async ({ space, key, value, version }: StoredRecord) => {
     const keptMs = key === "audit" ? auditMs : shortestMs;
     const sweep = key === "audit" ? sweepAudit : sweepPage;
     const began = core.clock.now();
-    const next =
-      keptMs === Infinity ? undefined : await sweep(core, windows, value ? JSON.parse(value) : undefined);
+    const pass: Pass = value ? JSON.parse(value) : { rest: REST_FACTOR };
+    pass.beganAt ??= began;
+    const place = keptMs === Infinity ? undefined : await sweep(core, windows, pass.place as never);
     const now = core.clock.now();
     const gapMs = Math.min(Math.max(keptMs / 4, 1000), MAX_GAP_MS);
-    const dueAt = now + (next ? REST_FACTOR * (now - began) : gapMs);
-    await core.committer.write([
-      { space, key, value: next ? JSON.stringify(next) : "", dueAt, expect: version },
-    ]);
+    const dueAt = now + (place ? pass.rest * (now - began) : gapMs);
+    const next = place ? { ...pass, place } : passAfter(pass, now - pass.beganAt, gapMs);
+    await core.committer.write([{ space, key, value: JSON.stringify(next), dueAt, expect: version }]);
     core.chores.wake(space, dueAt);
   };
   core.chores.addLane({ spaces: [SWEEP_SPACE], leaseMs: LEASE_MS, handle });
