@@ -46,7 +46,7 @@ export function CostsPage() {
   const days = lastDays(period);
   const [since] = days;
   const spent = useQuery([since], () => api.call<{ costs: SpendTotal[] }>("list_costs", { since }), {
-    everyMs: 15_000,
+    everyMs: 5000,
   });
   const tabs = PERIODS.map((each) => ({
     label: `${each} days`,

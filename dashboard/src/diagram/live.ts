@@ -46,6 +46,8 @@ export function nodeStates(graph: WorkflowGraph, operations: Operation[]): NodeS
   const byNode = new Map<string | undefined, Operation[]>();
   for (const operation of operations) {
     const id = matched.get(operation.id);
+    // An agent's question shares the node of its turn, whose state already shows it.
+    if (operation.opened.request && id === matched.get(operation.parent ?? "")) continue;
     if (!byNode.get(id)?.push(operation)) byNode.set(id, [operation]);
   }
 

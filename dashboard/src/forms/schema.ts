@@ -1,5 +1,6 @@
 // Turns a JSON Schema into a form's fields, and what was typed back into a value. The server does the checking.
 import { messageOf } from "../../../src/values/errors.ts";
+import { refuseRounding } from "../../../src/values/rounding.ts";
 
 export interface Schema {
   type?: unknown;
@@ -35,13 +36,9 @@ export function fieldOf(given: unknown, name: string, label: string, required: b
 }
 
 function parseJson(text: string, label: string): unknown {
-  const exact = (_key: string, value: unknown, context?: { source?: string }) => {
-    if (/^-?\d+$/.test(context?.source ?? "") && !Number.isSafeInteger(value))
-      throw new Error(`${context?.source} would be rounded, so put it in quotes`);
-    return value;
-  };
+  refuseRounding(text, label);
   try {
-    return JSON.parse(text.trim(), exact);
+    return JSON.parse(text.trim());
   } catch (cause) {
     throw new Error(`${label} could not be read as JSON: ${messageOf(cause)}`, { cause });
   }
@@ -59,7 +56,8 @@ export function readField(field: Field, form: FormData): unknown {
   if (text === undefined || field.control === "text") return text;
   if (field.control === "choice") return field.choices[Number(text)];
   if (field.control === "json") return parseJson(text, field.label);
-  return /^-?[1-9]\d*$/.test(text) ? parseJson(text, field.label) : Number(text);
+  refuseRounding(text, field.label);
+  return Number(text);
 }
 
 export function textIn(form: FormData, name: string): string | undefined {

@@ -7,7 +7,8 @@ import { type Row, Waterfall } from "./Waterfall.tsx";
 export function kindOf({ kind, opened, undoes }: Operation): string {
   if (undoes) return "rollback";
   if (opened.agent) return "agent";
-  return opened.request ? "approval" : opened.kind === "step.scheduled" ? "task" : kind;
+  if (opened.request) return opened.event === "approval" ? "approval" : "request";
+  return opened.kind === "step.scheduled" ? "task" : kind;
 }
 
 function rowOf(operation: Operation): Row {

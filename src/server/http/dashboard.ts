@@ -1,8 +1,8 @@
 // The dashboard's built files. They hold nothing of any project's, so they need no credential.
+import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import type { Context } from "hono";
 import { getMimeType } from "hono/utils/mime";
-import { StepwellError } from "../../values/errors.ts";
 import { SECTIONS } from "./dashboard-sections.ts";
 
 /** The same folder from src/ and from dist/. */
@@ -24,27 +24,24 @@ const HEADERS = {
   "cross-origin-opener-policy": "same-origin",
 };
 
-async function readPage(): Promise<string> {
-  return readFile(new URL("index.html", BUILT), "utf8").catch((cause) => {
-    throw new StepwellError("route_not_found", "The dashboard is not built. Run `npm run build`.", { cause });
-  });
-}
-
 type Add = (method: string, path: string, handler: (c: Context) => Promise<Response>) => void;
 
 export function addDashboard(add: Add, basePath: string): void {
-  const page = async (c: Context) =>
-    c.html((await readPage()).replace('<base href="/"', `<base href="${basePath}/"`), 200, {
+  const page = async (c: Context) => {
+    if (!existsSync(BUILT)) return c.text("The dashboard is not built. Run `npm run build`.", 404);
+    const html = await readFile(new URL("index.html", BUILT), "utf8");
+    return c.html(html.replace('<base href="/"', `<base href="${basePath}/"`), 200, {
       ...HEADERS,
       "cache-control": "no-cache",
     });
+  };
   const paths = SECTIONS.flatMap((section) => [`/${section}`, `/${section}/{name}`]);
   for (const path of [...(basePath ? [""] : []), "/", ...paths]) add("GET", path, page);
 
   add("GET", "/assets/{file}", async (c) => {
     const folder = new URL("assets/", BUILT);
     const file = (await readdir(folder)).find((name) => name === c.req.param("file"));
-    if (!file) throw new StepwellError("route_not_found", "The dashboard has no such file. Reload the page.");
+    if (!file) return c.text("The dashboard has no such file. Reload the page.", 404);
     return c.body(new Uint8Array(await readFile(new URL(file, folder))), 200, {
       ...HEADERS,
       "content-type": getMimeType(file) ?? "application/octet-stream",
