@@ -13,6 +13,7 @@ import { NO_TIMEOUTS } from "../flows/post.ts";
 import type { FlowCall, FlowReply } from "../flows/types.ts";
 import type { Sender } from "../values/run.ts";
 import { type FromGuest, type GuestSetup, TICKET_HEADER, type ToGuest } from "./guest/wire.ts";
+import { LOAD_MS } from "./limits.ts";
 import type { Bundle } from "./records.ts";
 
 const MAIN = createRequire(import.meta.url).resolve("#built/apps/guest/main.js");
@@ -20,6 +21,7 @@ const MAIN = createRequire(import.meta.url).resolve("#built/apps/guest/main.js")
 const INHERITED = ["PATH", "TZ", "LANG"];
 /** Pings are counted, not timed, so that a stall of the host is not blamed on the app. */
 const PINGS_TO_HANG = 10;
+const STOPPED = "was stopped";
 
 export interface GuestOptions {
   bundle: Bundle;
@@ -45,6 +47,7 @@ export class Guest {
   private readonly closed: Promise<unknown>;
   private readonly tickets = new Map<string, Ticket>();
   private readonly loading: { resolve?(): void; reject?(error: Error): void } = {};
+  private loaded = false;
   private unanswered = 0;
   private usedAt = Date.now();
   private cause?: string;
@@ -60,6 +63,7 @@ export class Guest {
       writeFileSync(join(code, path), content, "base64");
     }
     const setup: GuestSetup = {
+      dir,
       module: join(code, options.bundle.manifest.server),
       database: options.database,
       pagesSocket: join(dir, "pages"),
@@ -84,10 +88,13 @@ export class Guest {
     for (const input of [this.child.stdout, this.child.stderr])
       if (input) createInterface({ input }).on("line", options.log);
     this.child.on("message", (message: FromGuest) => this.hear(message));
+    const pingMs = options.hangMs / PINGS_TO_HANG;
     const watch = setInterval(() => {
-      if (++this.unanswered > PINGS_TO_HANG) this.stop("hung, and was killed");
-      else this.tell({ kind: "ping" });
-    }, options.hangMs / PINGS_TO_HANG);
+      const limitMs = this.loaded ? options.hangMs : LOAD_MS;
+      if (++this.unanswered * pingMs > limitMs) this.stop("hung, and was killed");
+      // A module that awaits for ever as it loads would answer pings.
+      else if (this.loaded) this.tell({ kind: "ping" });
+    }, pingMs);
     const ended = once(this.child, "exit").then(
       ([code, signal]) => `exited with ${signal ?? `code ${code}`}`,
       (error: Error) => `could not be started (${error.message})`,
@@ -97,7 +104,7 @@ export class Guest {
       this.endedAt = Date.now();
       clearInterval(watch);
       const error = new Error(`The app's process ${this.cause ?? how}.`);
-      options.log(error.message);
+      if (this.cause !== STOPPED) options.log(error.message);
       this.loading.reject?.(error);
       for (const { step } of this.tickets.values()) step?.reject(error);
       outbound.close().closeAllConnections();
@@ -142,7 +149,7 @@ export class Guest {
   }
 
   /** `cause` ends the sentence "The app's process…". */
-  stop(cause = "was stopped"): Promise<unknown> {
+  stop(cause = STOPPED): Promise<unknown> {
     this.cause ??= cause;
     this.child.kill("SIGKILL");
     return this.closed;
@@ -155,8 +162,10 @@ export class Guest {
 
   private hear(message: FromGuest): void {
     const step = "ticket" in message ? this.tickets.get(message.ticket ?? "")?.step : undefined;
-    if (message.kind === "ready") this.loading.resolve?.();
-    else if (message.kind === "pong") this.unanswered = 0;
+    if (message.kind === "ready") {
+      [this.loaded, this.unanswered] = [true, 0];
+      this.loading.resolve?.();
+    } else if (message.kind === "pong") this.unanswered = 0;
     else if (message.kind === "broken")
       void this.stop(`could not load: ${message.message.replace(/\.$/, "")}`);
     else if (message.kind === "answer") step?.resolve(message);

@@ -16,6 +16,7 @@ export const ROLLBACK_RUNS = 100;
 
 /** A process that answers no ping for this long is killed. */
 export const HANG_MS = 30 * SECOND_MS;
+export const LOAD_MS = 30 * SECOND_MS;
 /** A connection's host has this long to answer whole, or to begin a stream. */
 export const VENDOR_MS = MINUTE_MS;
 export const VENDOR_STREAM_MS = 13 * MINUTE_MS;

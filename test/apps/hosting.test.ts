@@ -150,6 +150,35 @@ test("an app has none of the host's secrets, and comes back after it dies or han
   expect([(await ask("echo")).status, existsSync(database)]).toEqual([502, false]);
 }, 60_000);
 
+test("a module that cannot load fails its steps with the reason, and its pages with 502", async () => {
+  const { deploy, admin, at, start, reaches } = await openHost();
+  await deploy({}, { source: "export const fetch = 1;" });
+  await start("k");
+  expect((await admin(at())).status).toBe(502);
+  expect((await reaches("k", "failed")).error).toContain("export default");
+});
+
+test("a cancelled step writes nothing more, and the module hears of the cancel", async () => {
+  const { deploy, start, reaches, http, admin, at } = await openHost();
+  const source = `const heard = [];
+  export default { async fetch(request, { DB }) {
+    if (request.method === "GET") return Response.json(heard);
+    const { step } = await request.json();
+    heard.push(step);
+    if (step === "start") {
+      await new Promise((resolve) => request.signal.addEventListener("abort", resolve));
+      heard.push(await DB.exec("create table late (a)").then(() => "wrote", () => "refused"));
+    }
+    return Response.json({});
+  } };`;
+  await deploy({}, { source });
+  await start("k");
+  await until(async () => (await admin(at())).json().length > 0);
+  await http("POST", "/flow-runs/k/cancel", {});
+  await reaches("k", "cancelled");
+  expect((await admin(at())).json().sort()).toEqual(["cancelled", "refused", "start"]);
+});
+
 test("a schedule starts its flow once a tick", async () => {
   const { deploy, http } = await openHost();
   await deploy({ schedules: [{ name: "often", cron: "* * * * * *", flow: "job", input: "sleep" }] });

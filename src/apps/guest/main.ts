@@ -1,6 +1,7 @@
 // An app's process: it loads the module, and serves it pages and steps until the host goes.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { pathToFileURL } from "node:url";
 import { format } from "node:util";
@@ -121,7 +122,11 @@ globalThis.fetch = fetchThroughHost;
 for (const level of ["log", "info", "warn", "error", "debug"] as const) console[level] = log;
 // One request's stray failure must not end the others.
 process.on("unhandledRejection", (error) => log(error));
-process.on("disconnect", () => process.exit());
+// The host was killed, and cannot clear up.
+process.on("disconnect", () => {
+  rmSync(setup.dir, { recursive: true, force: true });
+  process.exit();
+});
 // A terminal signals the whole group, and it is for the host to say when steps have had their grace.
 process.on("SIGINT", () => {}).on("SIGTERM", () => {});
 process.on("message", (message: ToGuest) => {

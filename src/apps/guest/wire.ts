@@ -9,6 +9,8 @@ export const ORIGIN_HEADER = "x-wirl-origin";
 export const STRAYED_HEADER = "x-wirl-strayed";
 
 export interface GuestSetup {
+  /** Holds its code and sockets, and goes when it does. */
+  dir: string;
   module: string;
   database: string;
   pagesSocket: string;
