@@ -24,6 +24,15 @@ function bridgeIfUsed() {
   return bridge;
 }
 
+/** Loads a library of ours that loads the API, which must not pass for the app's use of it: that slows every step. */
+export function requireUntraced(name: string): unknown {
+  apiPath ??= require.resolve("@opentelemetry/api");
+  const wasUsed = apiPath in require.cache;
+  const library = require(name);
+  if (!wasUsed) delete require.cache[apiPath];
+  return library;
+}
+
 function isExporting(): boolean {
   const {
     OTEL_SDK_DISABLED,
