@@ -17,9 +17,9 @@ import { Share } from "./Share.tsx";
 function Versions({ app: { app, version: live, versions } }: { app: AppView }) {
   const rollBack = async (version: number) => {
     const { count } = await api.call<{ count: number }>("rollback_app", { app, version });
-    toast(
-      `Version ${version} is live. The version it replaced had last answered ${plural(count, "unfinished run")}.`,
-    );
+    const touched =
+      count > 0 ? ` ${plural(count, "unfinished run")} last ran on the version it replaced.` : "";
+    toast(`Version ${version} is live.${touched}`);
   };
   return (
     <Parts title="Versions">

@@ -1,4 +1,4 @@
-import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import { memo, type ReactNode, useLayoutEffect, useRef, useState } from "react";
 
 const ROW_PX = 30;
 const SPARE_ROWS = 10;
@@ -11,6 +11,9 @@ interface Props<Item> {
   follow?: boolean;
   children(item: Item): ReactNode;
 }
+
+/** A scroll then draws only the rows that it brings in. */
+const Content = memo(({ item, draw }: { item: unknown; draw(item: unknown): ReactNode }) => draw(item));
 
 /** Draws only the rows in view, so its cost does not depend on the list's length. */
 export function VirtualList<Item>({ label, items, keyOf, follow = false, children }: Props<Item>) {
@@ -53,7 +56,7 @@ export function VirtualList<Item>({ label, items, keyOf, follow = false, childre
             aria-setsize={length}
             style={{ height: ROW_PX }}
           >
-            {children(item)}
+            <Content item={item} draw={children as (item: unknown) => ReactNode} />
           </li>
         ))}
       </ol>
