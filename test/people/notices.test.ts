@@ -106,6 +106,25 @@ test("a workflow's failures are told at most once a day", async () => {
   expect(posts.map(({ data }) => data.run_id)).toEqual([runIds[0], runIds[2]]);
 });
 
+test("a failure is told though it comes while one too old to tell is being dropped", async () => {
+  const clock = skippingClock();
+  const { posts, notices } = await receivers();
+  const engine = await openEngine({ db: await sqlite.newDb(), workflows, clock });
+  await fail(engine);
+  clock.skip(4 * 86_400_000);
+  const { committer } = engine.core;
+  const write = committer.write.bind(committer);
+  let late = "";
+  committer.write = async (records) => {
+    if (!late && records.some(({ space }) => space === "failure")) late = await fail(engine);
+    return write(records);
+  };
+  createHandler(engine, { notices: { webhook: notices.webhook } });
+  await until(() => late);
+  await settled(engine);
+  expect(posts.map(({ data }) => data.run_id)).toEqual([late]);
+});
+
 test("a refused post is sent again under the same id, by the next server, and mail is not", async () => {
   const db = await sqlite.newDb();
   const { mails, posts, notices } = await receivers([500]);

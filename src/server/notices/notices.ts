@@ -93,7 +93,7 @@ class Notices {
     if (records.length > 0) await this.core.committer.write(records);
   }
 
-  async failed({ space, key, value }: StoredRecord): Promise<void> {
+  async failed({ space, key, value, version }: StoredRecord): Promise<void> {
     const { core } = this;
     const { project, workflow } = JSON.parse(value) as { project: string; workflow: string };
     const told = { space: EXPIRING_SPACE, key: `failure-told/${key}` };
@@ -119,7 +119,8 @@ class Notices {
         }),
       );
     }
-    await core.committer.write([...records, { space, key }]);
+    // With nothing told today, a failure that came meanwhile must stay due.
+    await core.committer.write([...records, { space, key, expect: row || isQuiet ? undefined : version }]);
   }
 
   /** False once its request has been answered, or its run erased. */
