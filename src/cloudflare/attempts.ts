@@ -40,8 +40,9 @@ export function enter(
   const ctx = {
     step: { name, count: countOf(undoes) },
     attempt: attempt.number,
-    config: { ...shown, retries: { ...shown.retries } },
+    config: { timeout: shown.timeout, retries: { ...shown.retries } } as typeof shown,
   };
+  if (shown.sensitive) ctx.config.sensitive = shown.sensitive;
   attempt.revise = (setback) => revise(run, attempt, ctx, settings, setback);
   return ctx;
 }

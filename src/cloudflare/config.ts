@@ -1,4 +1,5 @@
 // Cloudflare's durations and step config, in the engine's terms.
+import { checkOnce } from "../code/config.ts";
 import type { StepConfig } from "../code/types.ts";
 import { checkChoice, checkKeys } from "../values/check.ts";
 import { CLOUDFLARE_STEP_DEFAULTS as DEFAULTS } from "../values/defaults.ts";
@@ -56,3 +57,4 @@ export function settingsOf(config: WorkflowStepConfig, name: string): StepSettin
 }
 
 export const DEFAULT_SETTINGS = settingsOf({}, "");
+checkOnce(DEFAULT_SETTINGS.native);

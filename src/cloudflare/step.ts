@@ -1,5 +1,6 @@
 // Cloudflare's `step`, on top of `wf`.
-import { translate } from "../code/operation.ts";
+import { ReadableStream } from "node:stream/web";
+import { type Translation, translate } from "../code/operation.ts";
 import type { ReceivedEvent, StepContext, StepOptions, Wf } from "../code/types.ts";
 import { signalRun } from "../engine/api/send.ts";
 import { checkFunction, checkKeys } from "../values/check.ts";
@@ -17,7 +18,10 @@ import type {
   WorkflowStepConfig,
 } from "./types.ts";
 
-const STEP_RESULT = { value: restored };
+const STEP_RESULT: Translation = {
+  stored: (result, step) => (result instanceof ReadableStream ? storedStream(result, step) : undefined),
+  value: restored,
+};
 
 function asEvent(received: unknown) {
   const { type, payload, timestamp } = received as ReceivedEvent;
@@ -77,13 +81,12 @@ export function stepOn(wf: Wf, run: Surroundings): WorkflowStep {
       const options = (configured ? fourth : third) as Rollback | undefined;
       if (typeof callback !== "function") checkFunction(callback, `The callback of step ${quote(name)}`);
       const settings = configured ? settingsOf(second ?? {}, name) : DEFAULT_SETTINGS;
-      const body = async (native: StepContext) => {
+      const body = (native: StepContext) => {
         const ctx = enter(run, native, name, settings);
         const mock = run.modifications()?.substituteFor({ name, index: ctx.step.count }, ctx.attempt);
         if (mock && "error" in mock) throw mock.error;
         if (mock && "timesOut" in mock) return timeOut(native);
-        const result = mock ? mock.result : await callback(ctx);
-        return result instanceof ReadableStream ? storedStream(result, name) : result;
+        return mock ? mock.result : callback(ctx);
       };
       return translate<T>(
         wf.do(name, settings.native, body, options && rollbackOf(run, name, options)),

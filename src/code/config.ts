@@ -17,8 +17,17 @@ export interface Policy {
 export const CONFIG_KEYS = ["retries", "timeout", "effect"];
 const STEP_KEYS = [...CONFIG_KEYS, "sensitive", "reserveUsd"];
 
+const checked = new WeakMap<StepConfig, Policy>();
+
+/** For a config that never changes: checks it once, instead of at every step. */
+export function checkOnce(config: StepConfig): void {
+  checked.set(config, policyOf(config, ""));
+}
+
 /** `of` names the step in a refusal. */
 export function policyOf(config: StepConfig, of: string, keys = STEP_KEYS): Policy {
+  const known = checked.get(config);
+  if (known) return known;
   checkKeys(config, `The config of ${of}`, keys);
   const { retries = {}, timeout = STEP_DEFAULTS.timeout, effect = "at-least-once" } = config;
   checkKeys(retries, `retries of ${of}`, ["limit", "delay", "backoff", "maxDelay"]);

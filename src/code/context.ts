@@ -74,7 +74,7 @@ export class Context implements Wf<unknown> {
     const options = (configured ? fourth : third) as StepOptions<unknown> | undefined;
     checkName(name, "A step's name");
     if (typeof body !== "function") checkFunction(body, `The body of step ${quote(name)}`);
-    const policy = configured ? policyOf(second ?? {}, `step ${quote(name)}`) : DEFAULT_POLICY;
+    const policy = configured ? policyOf(second ?? {}, `step "${name}"`) : DEFAULT_POLICY;
     const { scope } = execution;
     const rollback = options && this.#rollbackOf(name, options);
     const step = new StepOperation(execution, scope, scope.nextId("step", name), name, policy, body);

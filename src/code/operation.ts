@@ -48,6 +48,8 @@ Object.defineProperty(OperationPromise.prototype, "constructor", {
 });
 
 export interface Translation {
+  /** For a step: gives what to store in place of its body's result, if anything. */
+  stored?(result: unknown, step: string): Promise<unknown> | undefined;
   value?(value: unknown): unknown;
   error?(error: unknown): unknown;
 }

@@ -98,7 +98,9 @@ export class StepOperation extends PlainOperation implements StepPlan {
     const { fn, execution } = this;
     let result: AttemptResult;
     try {
-      const value = await fn(new AttemptContext(execution, this.id, attempt));
+      let value = await fn(new AttemptContext(execution, this.id, attempt));
+      const stored = this.translation?.stored?.(value, this.name);
+      if (stored) value = await stored;
       const unanswered = value instanceof Unanswered || undefined;
       const output = encode(
         unanswered ? (value as Unanswered).value : value,

@@ -11,6 +11,11 @@ import { runsOfTrace } from "./trace.ts";
 import type { ListOptions, RunFilter, RunPage } from "./types.ts";
 import { attemptsIn, timersOf, toRun, toRunEvent, waitsOf } from "./views.ts";
 
+/** A page of runs ends early once it holds this much. */
+const MAX_PAGE_LENGTH = 64 << 20;
+const SMALL_LENGTH = 256 << 10;
+const MAX_AT_ONCE = 100;
+
 export async function getRun(
   core: Core,
   project: string,
@@ -83,15 +88,26 @@ export async function listRuns(core: Core, project: string, options: ListOptions
     limit + 1,
   );
   const standings = standingsOf(options);
-  const runs = await Promise.all(
-    rows.slice(0, limit).map(async ({ runId, updatedAt }) => {
-      const { state } = await core.reader.load(runId);
+  const runs: Run[] = [];
+  let [read, length] = [0, 0];
+  // A few at first, so that runs with large values end the page before they fill the memory.
+  for (
+    let size = 4;
+    read < Math.min(rows.length, limit) && length < MAX_PAGE_LENGTH;
+    size = Math.min(size * 8, MAX_AT_ONCE)
+  ) {
+    const some = rows.slice(read, Math.min(read + (length > read * SMALL_LENGTH ? 2 : size), limit));
+    for (const [index, loaded] of (
+      await Promise.all(some.map(({ runId }) => core.reader.load(runId)))
+    ).entries()) {
+      const { state, tailLength, snapshotLength } = loaded;
+      length += tailLength + snapshotLength;
       // It may have moved on, or been deleted, since its row was read.
-      return state.seq > 0 && standings.includes(standingOf(state))
-        ? { ...toRun(state), updatedAt: new Date(updatedAt) }
-        : [];
-    }),
-  );
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { runs: runs.flat(), cursor: last ? `${last.updatedAt}.${last.runId}` : null };
+      if (state.seq > 0 && standings.includes(standingOf(state)))
+        runs.push({ ...toRun(state), updatedAt: new Date((some[index] as RunRow).updatedAt) });
+    }
+    read += some.length;
+  }
+  const last = rows.length > read ? rows[read - 1] : undefined;
+  return { runs, cursor: last ? `${last.updatedAt}.${last.runId}` : null };
 }
