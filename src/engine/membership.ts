@@ -1,10 +1,14 @@
 // Which nodes are alive. One heartbeat per node stands for its lease on every run that it owns.
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
+import { readySpace } from "../kernel/records.ts";
 import type { StoredRecord } from "../store/store.ts";
 import type { Core } from "./core.ts";
+import type { Program } from "./workflow.ts";
 
 export const NODE_SPACE = "node";
+/** By program, the node that took it up after joining, which its heartbeat therefore does not say. */
+const HOLDER_SPACE = "program-holder";
 export const BEATS_PER_LEASE = 6;
 
 export interface NodeInfo {
@@ -42,6 +46,15 @@ export function join(core: Core): Promise<void> {
   );
 }
 
+/** Adds a program to a node that has started. */
+export async function takeUp(core: Core, name: string, program: Program): Promise<void> {
+  await core.committer.write([{ space: HOLDER_SPACE, key: name, value: core.id }]);
+  if (core.catalog.programs.has(name)) return;
+  core.catalog.programs.set(name, program);
+  core.chores.ready.spec.spaces.push(readySpace(name));
+  void core.chores.ready.look();
+}
+
 export function leave(core: Core): Promise<unknown> {
   return core.committer.write([{ space: NODE_SPACE, key: core.id }]);
 }
@@ -67,5 +80,7 @@ export async function liveNodes(core: Core): Promise<Map<string, NodeInfo>> {
   for await (const record of core.reader.all({ space: NODE_SPACE })) {
     if (isAlive(core, record)) nodes.set(record.key, JSON.parse(record.value));
   }
+  for await (const { key, value } of core.reader.all({ space: HOLDER_SPACE }))
+    nodes.get(value)?.programs.push(key);
   return nodes;
 }
