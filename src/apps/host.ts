@@ -2,6 +2,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Core } from "../engine/core.ts";
+import { takeUp } from "../engine/membership.ts";
 import type {
   FlowCall,
   FlowEndpoint,
@@ -12,7 +13,6 @@ import type {
   Gone,
 } from "../flows/types.ts";
 import { flowProgram } from "../flows/workflow.ts";
-import { readySpace } from "../kernel/records.ts";
 import { isUnavailable } from "../store/errors.ts";
 import { messageOf } from "../values/errors.ts";
 import { expirePreviews } from "./deploys.ts";
@@ -78,11 +78,7 @@ export class AppHost implements FlowEndpoint {
       });
     }
     if (!isPinnedTo(app, folder)) return undefined;
-    if (isNew(app)) {
-      core.catalog.programs.set(programOf(app), flowProgram(this));
-      core.chores.ready.spec.spaces.push(readySpace(programOf(app)));
-      void core.chores.ready.look();
-    }
+    if (isNew(app)) await takeUp(core, programOf(app), flowProgram(this));
     return app;
   }
 

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
+import { liveNodes } from "../../src/engine/membership.ts";
 import { until } from "../support/engine.ts";
 import { sqlite, stores } from "../support/stores.ts";
 import { filesOf, openHost, PROBE, standIn } from "./support.ts";
@@ -45,6 +46,10 @@ describe.each(stores)("$name", (store) => {
     await first.admin(first.at());
     const second = await openHost(store, { db: first.db });
     expect((await second.admin(second.at())).status).toBe(421);
+    const held = [...(await liveNodes(second.engine.core))].filter(([, { programs }]) =>
+      programs.some((name) => name.startsWith("app:")),
+    );
+    expect(held.map(([node]) => node)).toEqual([first.engine.core.id]);
     await second.start("k");
     await second.reaches("k", "waiting");
     expect(readdirSync(second.folder)).toEqual([]);

@@ -28,7 +28,10 @@ export interface AppsOptions {
 const OPTIONS = ["url", "standIns", "remoteDeploys", "folder", "hangAfter", "onOutput"];
 
 /** What the operations may do on a service. One that has none neither hosts nor takes deploys. */
-export const hostings = new WeakMap<Service, { folder: Folder; mayPin: boolean; mayDeploy: boolean }>();
+export const hostings = new WeakMap<
+  Service,
+  { folder: Folder; mayPin: boolean; mayDeploy: boolean; host?: AppHost }
+>();
 
 /** `boundUrl` is where the server listens. The host works until the engine closes. */
 export function hostApps(service: Service, boundUrl: string, options: AppsOptions) {
@@ -50,6 +53,6 @@ export function hostApps(service: Service, boundUrl: string, options: AppsOption
     log: options.onOutput ?? ((app, line) => service.log?.info({ app, line }, "app output")),
     onPause: (run) => tellOfPause(core, run.project, scoped(run.scope, run.flow), run.runId),
   });
-  hostings.set(service, { folder, mayPin: true, mayDeploy: options.remoteDeploys ?? false });
+  hostings.set(service, { folder, host, mayPin: true, mayDeploy: options.remoteDeploys ?? false });
   return { door: new Door(service, host, serverUrl), started: host.start() };
 }

@@ -147,7 +147,8 @@ export const apps = [
       const { app, ...runs } = await (preview === undefined
         ? deploy(deployer, bundle)
         : deployPreview(deployer, bundle, preview, lastsMs));
-      return { app: viewOf(app), version: app.lastVersion, ...runs };
+      const adopted = await hostings.get(service)?.host?.adopt(app);
+      return { app: viewOf(adopted ?? app), version: app.lastVersion, ...runs };
     },
   }),
 
