@@ -13,6 +13,13 @@ export const FLOWS_ORIGIN = "https://flows.wirl";
 /** The limit is on the value. Its text may be longer, by escapes and white space. */
 const MAX_TEXT_BYTES = 8 * MAX_BODY_BYTES;
 
+/** Makes the audit log's entry for a send, before the send is tried. */
+export type AuditSend = (
+  project: string,
+  from: Sender,
+  runId: string,
+) => { saved(): Promise<void>; refuse(code: string): Promise<void> };
+
 async function readJson(request: IncomingMessage): Promise<unknown> {
   const chunks: Buffer[] = [];
   let bytes = 0;
@@ -35,6 +42,7 @@ async function route(
   site: Site,
   request: IncomingMessage,
   from: Sender,
+  audit: AuditSend,
 ): Promise<[number, unknown]> {
   const [, ...parts] = new URL(FLOWS_ORIGIN + request.url).pathname.split("/");
   // Of the characters that names and keys may have, only the colon is ever escaped.
@@ -49,7 +57,16 @@ async function route(
   }
   if (shape === "GET runs 2") return [200, await runs.read(name)];
   if (shape === "POST runs 4" && below === "events") {
-    await runs.send(name, event, await readJson(request), from);
+    const body = await readJson(request);
+    const runId = await runs.idOf(name);
+    const note = audit(site.app.project, from, runId);
+    try {
+      await runs.send(runId, event, body, from);
+    } catch (error) {
+      await note.refuse(error instanceof StepwellError ? error.code : "internal").catch(core.report);
+      throw error;
+    }
+    await note.saved().catch(core.report);
     return [202, { sent: true }];
   }
   const message = "Use POST /flows/<name>, GET /runs/<run or key> or POST /runs/<run or key>/events/<name>.";

@@ -16,6 +16,7 @@ import { flowProgram } from "../flows/workflow.ts";
 import { isUnavailable } from "../store/errors.ts";
 import { messageOf } from "../values/errors.ts";
 import { expirePreviews } from "./deploys.ts";
+import type { AuditSend } from "./flows-api.ts";
 import type { Folder } from "./folder.ts";
 import { Guest } from "./guest.ts";
 import { Outbound } from "./outbound.ts";
@@ -35,6 +36,7 @@ export interface HostOptions {
   url: string;
   standIns: Record<string, string>;
   hangMs: number;
+  auditSend: AuditSend;
   log(scope: string, line: string): void;
   /** Once a day for each pool that uses up its steps. */
   onPause(run: FlowRef): unknown;
@@ -52,7 +54,7 @@ export class AppHost implements FlowEndpoint {
   constructor(core: Core, options: HostOptions) {
     this.core = core;
     this.options = options;
-    this.outbound = new Outbound(core, options.folder, options.standIns);
+    this.outbound = new Outbound(core, options.folder, options.standIns, options.auditSend);
     // Last, since steps that are in their grace still need their processes.
     core.onClosed.push(() => this.close());
   }

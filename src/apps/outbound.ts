@@ -6,7 +6,7 @@ import { invalid } from "../values/check.ts";
 import { quote } from "../values/errors.ts";
 import type { Sender } from "../values/run.ts";
 import { headerFor, keyFor } from "./connections.ts";
-import { answerFlows, FLOWS_ORIGIN } from "./flows-api.ts";
+import { type AuditSend, answerFlows, FLOWS_ORIGIN } from "./flows-api.ts";
 import type { Folder } from "./folder.ts";
 import { ORIGIN_HEADER, STRAYED_HEADER } from "./guest/wire.ts";
 import { VENDOR_MS, VENDOR_STREAM_MS } from "./limits.ts";
@@ -25,10 +25,12 @@ export function checkOrigin(text: string, what: string): URL {
 export class Outbound {
   private readonly core: Core;
   private readonly folder: Folder;
+  private readonly audit: AuditSend;
   private readonly standIns = new Map<string, string>();
   private readonly agent = patientAgent();
 
-  constructor(core: Core, folder: Folder, standIns: Record<string, string>) {
+  constructor(core: Core, folder: Folder, standIns: Record<string, string>, audit: AuditSend) {
+    this.audit = audit;
     this.core = core;
     this.folder = folder;
     for (const [host, url] of Object.entries(standIns))
@@ -41,7 +43,7 @@ export class Outbound {
     const strayed = Boolean(request.headers[STRAYED_HEADER]);
     if (hostname === new URL(FLOWS_ORIGIN).hostname) {
       if (strayed) throw new Error(`A redirect led to ${FLOWS_ORIGIN}.`);
-      return answerJson(response, ...(await answerFlows(this.core, site, request, from)));
+      return answerJson(response, ...(await answerFlows(this.core, site, request, from, this.audit)));
     }
     const headers = passedOn(request.headers);
     const standIn = this.standIns.get(hostname);

@@ -94,6 +94,10 @@ export class FlowRuns {
     return { run: run.runId, created };
   }
 
+  async idOf(idOrKey: string): Promise<string> {
+    return (await this.load(idOrKey)).id;
+  }
+
   async read(idOrKey: string) {
     return readingOf(await this.load(idOrKey));
   }

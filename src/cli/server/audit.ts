@@ -6,7 +6,10 @@ import { note, printResult } from "../output.ts";
 import { type Cell, printTable } from "../table.ts";
 
 function rowOf({ at, who: { via, ...who }, action, target, outcome }: AuditEntry): Cell[] {
-  const name = Object.values(who).filter(Boolean).join(" ") || via;
+  const name =
+    Object.values(who)
+      .filter((part) => typeof part === "string")
+      .join(" ") || via;
   return [at.toISOString(), name, action, target ?? "", [outcome === "allowed" ? undefined : "red", outcome]];
 }
 

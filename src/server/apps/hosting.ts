@@ -51,6 +51,7 @@ export function hostApps(service: Service, boundUrl: string, options: AppsOption
     standIns: options.standIns ?? {},
     hangMs: checkInteger(toMs(options.hangAfter ?? HANG_MS, "hangAfter"), "hangAfter in ms", 100, 86_400_000),
     log: options.onOutput ?? ((app, line) => service.log?.info({ app, line }, "app output")),
+    auditSend: (project, from, runId) => service.audit.note(project, "send_flow_event", from, runId),
     onPause: (run) => tellOfPause(core, run.project, scoped(run.scope, run.flow), run.runId),
   });
   hostings.set(service, { folder, host, mayPin: true, mayDeploy: options.remoteDeploys ?? false });

@@ -54,13 +54,14 @@ async function runsWith(call: Call, { run, ...given }: Where & { run: string }) 
   for (const app of await appsIn(call, given)) {
     const runs = runsOf(call.core, app, given.preview);
     try {
-      await runs.read(run);
-      found.push({ app, runs });
+      found.push({ app, runs, id: await runs.idOf(run) });
     } catch (error) {
       if (!hasCode(error, "run_not_found")) throw error;
     }
   }
-  return only(found, run, runNotFound(run)).runs;
+  const { runs, id } = only(found, run, runNotFound(run));
+  call.target = id;
+  return runs;
 }
 
 const text = z.string().nullable();
