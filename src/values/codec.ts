@@ -2,16 +2,20 @@
 import { DevalueError, parse, stringify } from "devalue";
 import { type ErrorClass, type ErrorParts, putTogether, takeApart } from "./error-parts.ts";
 import { messageOf, StepwellError } from "./errors.ts";
+import { parseWithHoles, stringifyWithHoles } from "./holes.ts";
 import { MAX_VALUE_BYTES, MAX_VALUE_DEPTH } from "./limits.ts";
 
 /** An encoded value. The kernel and the stores never look inside one. */
 export type Payload = string;
 
 const RICH = "~";
+const WITH_HOLES = `${RICH}u`;
 
 /** Walks a value once, to bound its depth and size before any copy is made and to learn whether JSON keeps it. */
 class Survey {
+  /** JSON keeps all of it, but for any `undefined`. */
   plain = true;
+  hasUndefined = false;
   /** A lower bound on the encoded size. */
   bytes = 0;
   /** Filled from the inside out when the value is too deep. */
@@ -27,6 +31,7 @@ class Survey {
       );
     }
     if (typeof value === "number") this.plain &&= Number.isFinite(value) && !Object.is(value, -0);
+    else if (value === undefined) this.hasUndefined = true;
     else this.plain &&= typeof value === "string" || typeof value === "boolean";
     return true;
   }
@@ -34,6 +39,7 @@ class Survey {
   private enter(value: object, depth: number): boolean {
     if (Array.isArray(value)) {
       for (let index = 0; index < value.length; index++) {
+        if (value[index] === undefined && !(index in value)) this.plain = false;
         if (!this.visit(value[index], depth) || this.bytes > MAX_VALUE_BYTES) return this.leave(index);
       }
       return true;
@@ -134,7 +140,9 @@ export function encode(value: unknown, what: string, classes?: readonly ErrorCla
       `value${path.join("")}… holds a cycle or nests deeper than ${MAX_VALUE_DEPTH} levels. Flatten it.`,
     );
   }
-  const payload = survey.plain ? JSON.stringify(value) : encodeRich(value, what, classes);
+  let payload: Payload;
+  if (!survey.plain) payload = encodeRich(value, what, classes);
+  else payload = survey.hasUndefined ? WITH_HOLES + stringifyWithHoles(value) : JSON.stringify(value);
   // A character is at most three bytes, so most values need no count.
   if (payload.length * 3 > MAX_VALUE_BYTES && byteLength(payload) > MAX_VALUE_BYTES) {
     throw tooLarge(what, String(byteLength(payload)));
@@ -145,6 +153,7 @@ export function encode(value: unknown, what: string, classes?: readonly ErrorCla
 export function decode(payload: Payload | undefined, classes?: readonly ErrorClass[]): unknown {
   if (!payload) return undefined;
   if (payload[0] !== RICH) return JSON.parse(payload);
+  if (payload.startsWith(WITH_HOLES)) return parseWithHoles(payload.slice(WITH_HOLES.length));
   return parse(payload.slice(1), {
     Error: (parts: ErrorParts) => putTogether(parts, classes),
     View: ([view]: [ArrayBufferView]) => view,
