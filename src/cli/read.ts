@@ -2,8 +2,9 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { invalid } from "../values/check.ts";
-import { messageOf, quote, StepwellError } from "../values/errors.ts";
+import { messageOf, StepwellError } from "../values/errors.ts";
 import { MAX_VALUE_BYTES } from "../values/limits.ts";
+import { refuseRounding } from "../values/rounding.ts";
 
 export function unreadable(path: string, cause: unknown): StepwellError {
   const missing = (cause as NodeJS.ErrnoException).code === "ENOENT";
@@ -26,20 +27,6 @@ export async function readText(path: string, maxBytes = MAX_VALUE_BYTES): Promis
   }
 }
 
-/** A long id that is written as a number would silently become another id. */
-async function refuseRounding(json: string, what: string): Promise<void> {
-  const { visit } = await import("jsonc-parser");
-  visit(json, {
-    onLiteralValue(value, offset, length, line) {
-      const written = json.slice(offset, offset + length);
-      if (!/^-?\d{16,}$/.test(written) || Number.isSafeInteger(value)) return;
-      throw invalid(
-        `${what} has ${quote(written)} on line ${line + 1}, too long for a number to hold exactly. Put it in quotes.`,
-      );
-    },
-  });
-}
-
 /** The value of an option that takes `JSON|@file`. */
 export async function readJsonOption(flag: string, given: string | undefined): Promise<unknown> {
   if (given === undefined) return undefined;
@@ -53,6 +40,6 @@ export async function readJsonOption(flag: string, given: string | undefined): P
       `${file ?? flag} is not JSON: ${messageOf(error)}. Give ${flag} JSON such as '{"id":1}', or @ and the path of a JSON file.`,
     );
   }
-  if (/\d{16}/.test(text)) await refuseRounding(text, file ?? flag);
+  refuseRounding(text, file ?? flag);
   return value;
 }

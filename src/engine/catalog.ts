@@ -159,7 +159,7 @@ export class Catalog {
     const known = (await this.core.reader.scan({ space: WORKFLOW_SPACE, limit: 20 })).map(({ key }) => key);
     throw new StepwellError(
       "unknown_workflow",
-      `There is no workflow ${quote(name)}${version === undefined ? "" : ` with version ${version}`}. Pass it to createEngine({ workflows }) in the process that should run it.${known.length > 0 ? ` Known: ${known.join(", ")}.` : ""}`,
+      `There is no workflow ${quote(name)}${version === undefined ? "" : ` with version ${version}`}. Give it to the process that should run it, by createEngine({ workflows }) or stepwell serve.${known.length > 0 ? ` Known: ${known.join(", ")}.` : ""}`,
     );
   }
 

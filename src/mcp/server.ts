@@ -37,7 +37,12 @@ const OPERATION_NAMES = {
   list_apps: "list_apps",
   list_flows: "list_flows",
   start_flow: "start_flow",
+  list_flow_runs: "list_flow_runs",
   show_flow_run: "get_flow_run",
+  show_flow_logs: "get_flow_logs",
+  show_flow_diagram: "get_flow_graph",
+  retry_flow_run: "retry_flow_run",
+  cancel_flow_run: "cancel_flow_run",
   send_flow_event: "send_flow_event",
 };
 
@@ -65,7 +70,7 @@ export const emptyServer = () =>
 const said = (text: string) => ({ content: [{ type: "text" as const, text }] });
 
 function resultOf(operation: Operation, answer: unknown): CallToolResult {
-  if (operation.name === "get_graph") {
+  if (operation.name === "get_graph" || operation.name === "get_flow_graph") {
     // A tree says as much as the graph, in a small part of a model's context.
     const { graph, problem } = answer as Drawing;
     return graph ? said(renderText(graph)) : { ...said(problem ?? ""), isError: true };

@@ -13,6 +13,9 @@ export function refuseRounding(text: string, what: string): void {
     const isWhole = !/[.eE]/.test(literal);
     if (Number.isFinite(number) && (!isWhole || Number.isSafeInteger(number) || `${number}` === literal))
       continue;
-    throw invalid(`The number ${quote(literal)} in ${what} cannot be kept exactly. Send it as a string.`);
+    const line = scanner.getTokenStartLine() + 1;
+    throw invalid(
+      `The number ${quote(literal)} on line ${line} of ${what} cannot be kept exactly. Send it as a string.`,
+    );
   }
 }

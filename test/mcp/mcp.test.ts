@@ -2,6 +2,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { expect, onTestFinished, test } from "vitest";
+import { openHost } from "../apps/support.ts";
 import { ask, expense, signedIn } from "../people/support.ts";
 import { openServer, WORKFLOWS } from "../server/support.ts";
 import { MAIN, project } from "../support/cli.ts";
@@ -42,7 +43,10 @@ const READING = [
   "show_logs",
   "list_apps",
   "list_flows",
+  "list_flow_runs",
   "show_flow_run",
+  "show_flow_logs",
+  "show_flow_diagram",
 ];
 
 test("a model starts, follows, answers, cancels and retries a run, and is audited", async () => {
@@ -52,6 +56,8 @@ test("a model starts, follows, answers, cancels and retries a run, and is audite
   expect((await tools()).sort()).toEqual(
     [
       ...READING,
+      "retry_flow_run",
+      "cancel_flow_run",
       "start_run",
       "send_event",
       "cancel_run",
@@ -124,4 +130,19 @@ test("`stepwell mcp --url` has the tools of its key", async () => {
   expect(await tools()).toEqual(READING);
   expect(await call("list_runs")).toEqual({ runs: [], cursor: null });
   expect((await call("start_run", { workflow: "echo" })).error).toBe("forbidden");
+});
+
+test("a model follows and cancels the run of a hosted app's flow, and cannot answer it", async () => {
+  const host = await openHost();
+  await host.deploy();
+  const { call, text, result } = await overHttp(host.url, bearer(host));
+  const { run } = await call("start_flow", { flow: "job" });
+  await host.reaches(run, "waiting");
+  expect((await call("list_flow_runs")).runs).toMatchObject([{ run, status: "waiting" }]);
+  expect(await text("show_flow_diagram", { flow: "job" })).toContain("start");
+  expect(await text("send_flow_event", { run, event: "go" })).toContain("person_only");
+  expect((await result("retry_flow_run", { run })).isError).toBe(true);
+  await call("cancel_flow_run", { run });
+  await host.reaches(run, "cancelled");
+  expect((await call("show_flow_run", { run })).status).toBe("cancelled");
 });
