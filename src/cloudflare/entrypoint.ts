@@ -51,14 +51,11 @@ export interface EntrypointOptions {
 
 const OPTIONS = ["name", "version", "env", "workflows", "schedules", "concurrency", "maxSteps", "errors"];
 
-/** By execution, for the `env` that `cloudflare:workers` exports. */
-const envs = new WeakMap<object, object>();
 /** Classes that have been made into a workflow. */
 export const adapted = new WeakSet<object>();
 
 export function envOfCurrentRun(): object | undefined {
-  const owner = currentScope.getStore()?.owner;
-  return owner && envs.get(owner);
+  return currentScope.getStore()?.owner.env;
 }
 
 /** The work goes on by itself, as the process outlives the run. A rejection is reported like any that a run leaves. */
@@ -137,7 +134,7 @@ export function fromEntrypoint<Params, Output>(
         errors,
         modifications: () => modificationsOf(host.core, name, instanceId),
       });
-      envs.set(execution, env.proxy);
+      execution.env = env.proxy;
       try {
         return await new Entrypoint(CONTEXT as never, env.proxy as never).run(
           event as WorkflowEvent<Params>,

@@ -46,6 +46,7 @@ export class CodeExecution implements Execution, Observer {
   /** As it was when this execution began: an aborted body may ask for its key after the run has moved on. */
   readonly keySeries: KeySeries;
   races?: Races;
+  env?: object;
   /** What `wf.now` gives. */
   clock = 0;
   seed = "";

@@ -5,6 +5,8 @@ import type { Attempt } from "../engine/driving/attempt.ts";
 export const currentScope = new AsyncLocalStorage<Scope>();
 
 export interface ScopeOwner {
+  /** What an adapter gives the code to find from anywhere in the run. A WeakMap for this slows every collection. */
+  env?: object;
   /** A promise that its code never handled has rejected. */
   forgotten(reason: unknown): void;
 }

@@ -75,7 +75,7 @@ function open(state: RunState, event: Stamped<Opened>): void {
     };
     if (event.agent !== undefined) step.turn = true;
     change.step = op.step
-      ? { ...op.step, ...step, failures: op.step.failures, atMostOnce: op.step.atMostOnce }
+      ? Object.assign({}, op.step, step, { failures: op.step.failures, atMostOnce: op.step.atMostOnce })
       : step;
     if (op.step?.task?.timeoutMs !== undefined) change.dueAt = at + op.step.task.timeoutMs;
   } else if (event.kind === "child.started") {

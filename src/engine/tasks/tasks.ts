@@ -191,7 +191,7 @@ export class Tasks {
       const args = { op, leaseId, result, usage };
       const decided = await dispatch(core, runId, "finishTask", args, { project, capture });
       this.steps.delete(leaseId);
-      return { ...decided, runStatus: (committed ?? decided).runStatus };
+      return Object.assign(decided, { runStatus: (committed ?? decided).runStatus });
     });
   }
 
