@@ -40,6 +40,19 @@ function retryAfterOf({ code, retryAfter }: { code?: unknown; retryAfter?: unkno
   );
 }
 
+/** A getter in an object literal would give every task a hidden class of its own, which is slow to make and collect. */
+class LazySignal {
+  readonly #signalOf: () => AbortSignal;
+
+  constructor(signalOf: () => AbortSignal) {
+    this.#signalOf = signalOf;
+  }
+
+  get signal(): AbortSignal {
+    return this.#signalOf();
+  }
+}
+
 export class TaskRun {
   readonly lease: TaskLease;
   /** It is no longer this worker's, so nothing more is said of it. */
@@ -109,18 +122,13 @@ export class TaskRun {
   }
 
   private context(): TaskContext {
-    const signalOf = () => this.abortable().signal;
-    return {
-      ...this.lease,
-      get signal() {
-        return signalOf();
-      },
-      merge: (state) => {
+    return Object.assign(new LazySignal(() => this.abortable().signal), this.lease, {
+      merge: (state: Record<string, unknown>) => {
         this.merged = { ...this.merged, ...state };
       },
-      usage: (usage) => {
+      usage: (usage: Usage) => {
         this.spent = [...(this.spent ?? []), checkUsage(usage)];
       },
-    };
+    });
   }
 }

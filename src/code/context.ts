@@ -119,7 +119,7 @@ export class Context implements Wf<unknown> {
     checkName(name, "A sleep's name");
     return execution.ask(
       new CommandOperation(execution, "sleep", name, (opening) =>
-        execution.host.submit("sleep", { ...opening, due }),
+        execution.host.submit("sleep", { due, ...opening }),
       ),
     );
   }
@@ -193,7 +193,7 @@ export class Context implements Wf<unknown> {
     };
     return execution.ask(
       new CommandOperation(execution, "step", name, (opening) =>
-        execution.host.submit("scheduleTask", { ...opening, atMostOnce, task }),
+        execution.host.submit("scheduleTask", { atMostOnce, task, ...opening }),
       ),
     );
   }

@@ -29,7 +29,7 @@ export class WaitOperation extends PlainOperation {
   open(): void {
     const { event, key, request, due } = this.plan;
     const wait = { event, key, request, turn: this.turn, mode: this.execution.watchRaces().modeOf(this) };
-    this.execution.host.submit("wait", { ...this.opening, wait, due });
+    this.execution.host.submit("wait", { wait, due, ...this.opening });
   }
 
   /** A schema may take its time. The delivery waits for it, so that the order of deliveries never depends on it. */

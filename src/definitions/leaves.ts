@@ -38,7 +38,7 @@ export function prepareLeaf(host: Host, step: Leaf, opening: Opening, read: Read
       const { retries, timeoutMs, atMostOnce } = step;
       const input = step.input && encode(step.input(read), `The input of ${of}`);
       const task = { type: toName(step.type(read), `type of ${of}`), input, retries, timeoutMs };
-      return () => host.submit("scheduleTask", { ...opening, atMostOnce, task });
+      return () => host.submit("scheduleTask", { atMostOnce, task, ...opening });
     }
     case "sleep":
     case "sleep_until": {
@@ -46,7 +46,7 @@ export function prepareLeaf(host: Host, step: Leaf, opening: Opening, read: Read
         step.kind === "sleep"
           ? { ms: toMs(step.ms(read), `ms of ${of}`) }
           : { at: toDueTime(step.at(read), `at of ${of}`) };
-      return () => host.submit("sleep", { ...opening, due });
+      return () => host.submit("sleep", { due, ...opening });
     }
     case "wait_event": {
       const event = toName(step.event(read), `event of ${of}`);
@@ -54,7 +54,7 @@ export function prepareLeaf(host: Host, step: Leaf, opening: Opening, read: Read
       const due = step.timeoutMs && { ms: toMs(step.timeoutMs(read), `timeout_ms of ${of}`) };
       // With one turn for all, signals go to the wait that opened first.
       const wait = { event, key, skipParked: step.skipParked, mode: "open", turn: 0 } as const;
-      return () => host.submit("wait", { ...opening, wait, due });
+      return () => host.submit("wait", { wait, due, ...opening });
     }
     case "subworkflow": {
       const { pins = {}, input: runInput } = host.state.start;

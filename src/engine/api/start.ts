@@ -150,7 +150,7 @@ export async function runOfKey(
 }
 
 export function keyRecords({ project, key }: Start, runId: string): RecordChange[] {
-  return key === undefined ? [] : [{ ...keyRecord(project, key), value: runId, expect: null }];
+  return key === undefined ? [] : [{ value: runId, expect: null, ...keyRecord(project, key) }];
 }
 
 async function create(

@@ -55,7 +55,14 @@ export function leaseTask(draft: Draft, { op: id, lease }: { op: string; lease: 
   const { task, atMostOnce = false } = op.step;
   const attempt = op.step.attempt + 1;
   const leaseId = `${lease.id}.${state.seq}`;
-  draft.emit({ kind: "step.started", op: id, name, parent, attempt, lease: { ...lease, id: leaseId } });
+  draft.emit({
+    kind: "step.started",
+    op: id,
+    name,
+    parent,
+    attempt,
+    lease: { id: leaseId, worker: lease.worker, ttlMs: lease.ttlMs },
+  });
   return {
     leaseId,
     workflow: state.start.workflow,
