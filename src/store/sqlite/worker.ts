@@ -17,6 +17,9 @@ export type Reply = { value: unknown } | { code: string; message: string } | "ch
 const BUSY_MS = 1000;
 /** SQLite cannot notify, so this is how soon another process's commit is noticed. */
 const WATCH_MS = 25;
+/** Each look wakes the thread, so a file that no other process has written for a while is looked at less. */
+const QUIET_WATCH_MS = 100;
+const QUIET_AFTER_MS = 1000;
 
 const port = parentPort as MessagePort;
 const path = workerData as string;
@@ -38,13 +41,20 @@ const own = {
     db = openFile(path, BUSY_MS);
     tables = new Tables(db);
     let seen = tables.dataVersion();
+    let changedAt = performance.now();
     const look = () => {
       const version = tables.dataVersion();
-      if (version !== seen) port.postMessage("changed" satisfies Reply);
+      if (version === seen) return;
+      port.postMessage("changed" satisfies Reply);
       seen = version;
+      changedAt = performance.now();
     };
-    const timer = setInterval(attempt, WATCH_MS, look);
-    stops.push(() => clearInterval(timer));
+    const watch = () => {
+      attempt(look);
+      timer = setTimeout(watch, performance.now() - changedAt > QUIET_AFTER_MS ? QUIET_WATCH_MS : WATCH_MS);
+    };
+    let timer = setTimeout(watch, WATCH_MS);
+    stops.push(() => clearTimeout(timer));
   },
 
   commitPacked([packed, thenAwakeMs]: [string, number]) {
