@@ -1,9 +1,11 @@
 // Options that other commands take for hosted apps. Nothing heavy is imported here.
+
 import type { Command } from "commander";
 import type { AppsOptions } from "../../server/apps/hosting.ts";
 import { invalid } from "../../values/check.ts";
 import { hasCode, quote, StepwellError } from "../../values/errors.ts";
 import type { SharedOptions } from "../options.ts";
+import { numeric } from "../options.ts";
 
 export interface Where extends SharedOptions {
   app?: string;
@@ -49,7 +51,9 @@ export function withHosting(command: Command): Command {
       "send apps' calls for a host to this address, with no key; repeat it for more",
       (text, earlier: string[] = []) => [...earlier, text],
     )
-    .option("--remote-deploys", "let admins deploy apps over HTTP, and so run code on this machine");
+    .option("--remote-deploys", "let admins deploy apps over HTTP, and so run code on this machine")
+    .option("--port <number>", "0 takes any free port (default: 7333)", numeric)
+    .option("--host <address>", "0.0.0.0 lets other machines in (default: 127.0.0.1)");
 }
 
 export function appOptions({ appsUrl: url, standIn = [], remoteDeploys }: HostingFlags): AppsOptions {

@@ -6,8 +6,6 @@ export default function (program: Command): void {
   withHosting(program.command("serve"))
     .description("run workflows, and serve the HTTP API")
     .argument("[paths...]", "files and folders that hold workflows")
-    .option("--port <number>", "0 takes any free port (default: 7333)", numeric)
-    .option("--host <address>", "0.0.0.0 lets other machines in (default: 127.0.0.1)")
     .option("--log-level <level>", "debug, info, error or silent", "info")
     .option("--worker-lease <duration>", "how long a worker may be silent (default: 15s)", numeric)
     .option("--keep-alive <duration>", "the pause between comments on a quiet stream (default: 10s)", numeric)
