@@ -1,35 +1,16 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import Provider from "oidc-provider";
-import { addPerson, createHandler } from "stepwell/server";
-import { expect, onTestFinished, test } from "vitest";
-import { freePort } from "../../scripts/free-port.js";
+import { addPerson, createHandler, removePerson } from "stepwell/server";
+import { expect, test } from "vitest";
 import { openServer } from "../server/support.ts";
 import { sqlite } from "../support/stores.ts";
+import { openProvider } from "./provider.ts";
 import { browser } from "./support.ts";
 
-async function withProvider() {
-  const port = await freePort();
-  const publicUrl = `http://127.0.0.1:${port}`;
-  const http = createServer().listen(0, "127.0.0.1");
-  await once(http, "listening");
-  onTestFinished(() => void http.close().closeAllConnections());
-  const issuer = `http://127.0.0.1:${http.address().port}`;
-  const provider = new Provider(issuer, {
-    clients: [
-      { client_id: "stepwell", client_secret: "s3", redirect_uris: [`${publicUrl}/auth/oidc/callback`] },
-    ],
-    claims: { email: ["email", "email_verified"] },
-    findAccount: (_, id) => ({
-      accountId: id,
-      claims: () => ({ sub: id, email: `${id}@example.test`, email_verified: id !== "unverified" }),
-    }),
-  });
-  http.on("request", provider.callback());
-  const oidc = { issuer, clientId: "stepwell", clientSecret: "s3" };
-  const server = await openServer(sqlite, { port, publicUrl, oidc });
-  for (const name of ["lead", "unverified"])
-    await addPerson(server.engine, { email: `${name}@example.test`, role: "operator" });
+const LEAD = "lead@example.test";
+
+async function withProvider(claimsOf = undefined, { trustedDomains = undefined, ...configuration } = {}) {
+  const { oidc, ...options } = await openProvider(claimsOf, configuration);
+  const server = await openServer(sqlite, { ...options, oidc: { ...oidc, trustedDomains } });
+  await addPerson(server.engine, { email: LEAD, role: "operator" });
   return server;
 }
 
@@ -50,6 +31,13 @@ async function logIn(tab, login, next = "/") {
   return address;
 }
 
+/** Who the server takes a login to be, or else the page that refuses it. */
+async function outcomeOf(url, login) {
+  const tab = browser(url);
+  const page = await (await tab.open(await logIn(tab, login))).text();
+  return (await tab.me()).who?.email ?? page;
+}
+
 test("a person signs in at the provider, and comes back only to a page of ours", async () => {
   const { url } = await withProvider();
   const landings = {
@@ -65,13 +53,9 @@ test("a person signs in at the provider, and comes back only to a page of ours",
   }
 });
 
-test("a stranger, an unverified address and another browser's answer sign nobody in", async () => {
+test("a stranger and another browser's answer sign nobody in", async () => {
   const { url } = await withProvider();
-  for (const login of ["stranger", "unverified"]) {
-    const tab = browser(url);
-    expect((await tab.open(await logIn(tab, login))).status).toBe(403);
-    expect((await tab.me()).who).toBeNull();
-  }
+  expect(await outcomeOf(url, "stranger")).toContain("has no role here");
   const callback = await logIn(browser(url), "lead");
   const other = browser(url);
   expect((await other.open(callback)).status).toBe(400);
@@ -80,10 +64,55 @@ test("a stranger, an unverified address and another browser's answer sign nobody
   expect((await other.me()).who).toBeNull();
 });
 
+test("an address is believed when the provider vouches for it, or is silent and its domain is trusted", async () => {
+  let claims: Record<string, object>;
+  const { url, engine } = await withProvider((_, use) => claims[use] ?? claims.id_token, {
+    trustedDomains: ["Staff.test"],
+  });
+  const [staff, lookalike] = ["ops@staff.test", "ops@notstaff.test"];
+  for (const email of [staff, lookalike]) await addPerson(engine, { email, role: "viewer" });
+  const [unverified, unsaid] = [/has not verified/, /does not say whether.*xms_edov/];
+  for (const [id_token, userinfo, outcome] of [
+    [{}, { email: LEAD, email_verified: true }, LEAD],
+    [{ email: LEAD }, { email: LEAD, email_verified: "true" }, LEAD],
+    [{ email: LEAD, xms_edov: true }, { email: LEAD }, LEAD],
+    [{ email: "Ops@STAFF.test" }, undefined, staff],
+    [{ email: LEAD }, undefined, unsaid],
+    [{ email: lookalike }, undefined, unsaid],
+    [{ email: LEAD }, { email_verified: true }, unsaid],
+    [
+      { email: LEAD },
+      { email: "other@example.test", email_verified: true },
+      /other@example.test has no role/,
+    ],
+    [{ email: LEAD, email_verified: "false" }, undefined, unverified],
+    [{ email: LEAD, email_verified: false, xms_edov: true }, undefined, unverified],
+    [{ email: staff, xms_edov: false }, undefined, unverified],
+    [{}, undefined, /did not give your mail address/],
+  ]) {
+    claims = { id_token, userinfo };
+    const expected = typeof outcome === "string" ? outcome : expect.stringMatching(outcome);
+    expect(await outcomeOf(url, "someone"), JSON.stringify(claims)).toEqual(expected);
+  }
+});
+
+test("whoever is later given a person's address does not get their role", async () => {
+  const claims = { email: LEAD, email_verified: true };
+  const { url, engine } = await withProvider(() => claims, { clientAuthMethods: ["client_secret_basic"] });
+  expect(await outcomeOf(url, "first")).toBe(LEAD);
+  expect(await outcomeOf(url, "second")).toContain("first signed in with another account");
+  expect(await outcomeOf(url, "first")).toBe(LEAD);
+  await removePerson(engine, LEAD);
+  await addPerson(engine, { email: LEAD, role: "viewer" });
+  expect(await outcomeOf(url, "second")).toBe(LEAD);
+});
+
 test("a setup that cannot be safe, or cannot work, is refused at the start", async () => {
   const { engine } = await openServer(sqlite);
   const oidc = { issuer: "https://id.example.test", clientId: "stepwell" };
   expect(() => createHandler(engine, { oidc })).toThrow(/STEPWELL_PUBLIC_URL/);
+  const wild = { oidc: { ...oidc, trustedDomains: ["*.example.test"] }, publicUrl: "https://example.test" };
+  expect(() => createHandler(engine, wild)).toThrow(/List whole domains/);
   const plain = { ...oidc, issuer: "http://id.example.test" };
   expect(() => createHandler(engine, { oidc: plain, publicUrl: "https://example.test" })).toThrow(
     /must use https/,

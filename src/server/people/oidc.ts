@@ -1,7 +1,9 @@
 // Sign-in through an OpenID Connect provider: the code flow, with PKCE. The provider says who; the store says what they may do.
-import type { Configuration } from "openid-client";
+import type { ClientAuth, Configuration, IDToken } from "openid-client";
 import { checkKeys, checkName, invalid } from "../../values/check.ts";
+import { quote } from "../../values/errors.ts";
 import { checkUrl, isLoopback } from "./address.ts";
+import { type Account, folded } from "./people.ts";
 
 export const CALLBACK_PATH = "/auth/oidc/callback";
 
@@ -10,6 +12,16 @@ export interface OidcOptions {
   clientId: string;
   /** Absent for a public client. */
   clientSecret?: string;
+  /** For a provider that does not say whether it verified an address: those in these domains count as verified. */
+  trustedDomains?: string[];
+}
+
+/** Whom the provider signed in. */
+export interface Identity {
+  account: Account;
+  email?: string;
+  /** Absent when the provider does not say. */
+  verified?: boolean;
 }
 
 /** What the browser keeps between leaving for the provider and coming back. */
@@ -21,9 +33,26 @@ export interface Pending {
 
 export function oidcInEnvironment({ env } = process): OidcOptions | undefined {
   const { STEPWELL_OIDC_ISSUER: issuer, STEPWELL_OIDC_CLIENT_ID: clientId = "" } = env;
-  return issuer
-    ? { issuer, clientId, clientSecret: env.STEPWELL_OIDC_CLIENT_SECRET || undefined }
-    : undefined;
+  if (!issuer) return undefined;
+  const clientSecret = env.STEPWELL_OIDC_CLIENT_SECRET || undefined;
+  const trustedDomains = env.STEPWELL_OIDC_TRUSTED_DOMAINS?.match(/[^\s,]+/g) ?? [];
+  return { issuer, clientId, clientSecret, trustedDomains };
+}
+
+function checkDomains(domains: unknown = []): string[] {
+  const isDomain = (domain: unknown) =>
+    typeof domain === "string" && /^[\p{L}\d-]+(\.[\p{L}\d-]+)*$/u.test(domain);
+  if (Array.isArray(domains) && domains.every(isDomain)) return domains.map(folded);
+  throw invalid(
+    `The trusted domains are ${quote(String(domains))}. List whole domains, such as example.test, with no @ or *.`,
+  );
+}
+
+/** Microsoft Entra sends `xms_edov` in place of `email_verified`, and some providers send a boolean as text. */
+function addressIn({ email, email_verified, xms_edov }: Record<string, unknown>): Omit<Identity, "account"> {
+  if (typeof email !== "string") return {};
+  const said = email_verified ?? xms_edov ?? undefined;
+  return { email, verified: said === undefined ? undefined : said === true || said === "true" };
 }
 
 const library = () => import("openid-client");
@@ -32,10 +61,11 @@ export class Oidc {
   private readonly options: OidcOptions;
   private readonly issuer: URL;
   private readonly callback: string;
+  private readonly trustedDomains: string[];
   private configuration?: Configuration;
 
   constructor(options: OidcOptions, publicUrl: string | undefined) {
-    checkKeys(options, "oidc", ["issuer", "clientId", "clientSecret"]);
+    checkKeys(options, "oidc", ["issuer", "clientId", "clientSecret", "trustedDomains"]);
     this.issuer = checkUrl(options.issuer, "The OIDC issuer");
     if (this.issuer.protocol === "http:" && !isLoopback(this.issuer))
       throw invalid("The OIDC issuer must use https://, unless it is on this machine.");
@@ -45,6 +75,7 @@ export class Oidc {
         "OIDC needs the address that people come back to. Give publicUrl, or set STEPWELL_PUBLIC_URL.",
       );
     this.options = options;
+    this.trustedDomains = checkDomains(options.trustedDomains);
     this.callback = publicUrl + CALLBACK_PATH;
   }
 
@@ -63,27 +94,40 @@ export class Oidc {
     return { url: href, pending: { state, nonce, verifier } };
   }
 
-  /** The person's address, if the provider has verified it: at some, anyone may claim any address. */
-  async finish(query: string, { state, nonce, verifier }: Pending): Promise<string | undefined> {
+  /** At some providers anyone may claim any address, so only a verified one may be believed. */
+  async finish(query: string, { state, nonce, verifier }: Pending): Promise<Identity> {
     const client = await library();
     const configuration = await this.discover();
     const tokens = await client.authorizationCodeGrant(configuration, new URL(this.callback + query), {
       ...{ expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier },
       idTokenExpected: true,
     });
-    const claims = tokens.claims();
-    if (!claims) return undefined;
-    const { email, email_verified } = claims.email
-      ? claims
-      : await client.fetchUserInfo(configuration, tokens.access_token, claims.sub);
-    return email_verified === true && typeof email === "string" ? email : undefined;
+    const claims = tokens.claims() as IDToken;
+    let { email, verified } = addressIn(claims);
+    // The code flow lets a provider keep either claim for its UserInfo endpoint.
+    if (verified === undefined && configuration.serverMetadata().userinfo_endpoint) {
+      const more = addressIn(await client.fetchUserInfo(configuration, tokens.access_token, claims.sub));
+      if (more.email) ({ email, verified } = more);
+    }
+    if (this.trustedDomains.some((domain) => folded(email ?? "").endsWith(`@${domain}`))) verified ??= true;
+    return {
+      account: { issuer: claims.iss, clientId: this.options.clientId, subject: claims.sub },
+      email,
+      verified,
+    };
   }
 
   /** At first use, so that a provider that is down keeps no server from starting. */
   private async discover(): Promise<Configuration> {
     const client = await library();
     const { clientId, clientSecret } = this.options;
-    this.configuration ??= await client.discovery(this.issuer, clientId, clientSecret, undefined, {
+    // A provider that lists no methods takes HTTP Basic alone.
+    const withSecret: ClientAuth = (server, ...request) => {
+      const posts = server.token_endpoint_auth_methods_supported?.includes("client_secret_post");
+      return (posts ? client.ClientSecretPost : client.ClientSecretBasic)(clientSecret)(server, ...request);
+    };
+    const method = clientSecret ? withSecret : client.None();
+    this.configuration ??= await client.discovery(this.issuer, clientId, undefined, method, {
       execute: this.issuer.protocol === "http:" ? [client.allowInsecureRequests] : [],
     });
     return this.configuration;

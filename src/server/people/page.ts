@@ -3,12 +3,12 @@ import { hash } from "node:crypto";
 import { html, raw } from "hono/html";
 
 const STYLE = `
-:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
-body { margin: 0; min-height: 100vh; display: grid; place-items: center }
-main { box-sizing: border-box; width: min(26rem, 92vw); padding: 2rem; border: 1px solid #8885; border-radius: 12px }
-h1 { margin: 0; font-size: 1.25rem }
-p { overflow-wrap: anywhere }
-button { width: 100%; padding: .7rem; border: 0; border-radius: 8px; font: inherit; font-weight: 600; color: #fff; background: #3b4fd8; cursor: pointer }
+:root { color-scheme: light dark; font: 14px/1.5 Inter, system-ui, sans-serif }
+body { margin: 0; min-height: 100dvh; display: grid; place-items: center; color: light-dark(#161b22, #e7ebf0); background: light-dark(#f7f8f9, #0d1013) }
+main { box-sizing: border-box; width: min(400px, 92vw); padding: 28px; border: 1px solid light-dark(#e2e6ea, #282e37); border-radius: 10px; background: light-dark(#fff, #15191e) }
+h1 { margin: 0; font-size: 20px; font-weight: 600 }
+p { margin: 14px 0 0; overflow-wrap: anywhere; color: light-dark(#586270, #9aa5b3) }
+button, a { display: block; box-sizing: border-box; width: 100%; margin-top: 18px; padding: 10px; border: 0; border-radius: 7px; font: inherit; font-weight: 500; text-align: center; text-decoration: none; outline-offset: 2px; color: light-dark(#fff, #06201d); background: light-dark(#0c6e66, #45cfbf); cursor: pointer }
 `;
 
 const HEADERS = {
@@ -20,14 +20,24 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
-/** `button` posts back to the page's own address. */
-export function page(status: number, title: string, text: string, button?: string): Response {
+interface Action {
+  label: string;
+  /** Without one, it posts back to the page's own address. */
+  href?: string;
+}
+
+const buttonFor = ({ label, href }: Action) =>
+  href
+    ? html`<a href="${href}">${label}</a>`
+    : html`<form method="post"><button autofocus>${label}</button></form>`;
+
+export function page(status: number, title: string, text: string, action?: Action): Response {
   const body = html`<!doctype html>
 <html lang="en">
 <head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>${title}</title><style>${raw(STYLE)}</style></head>
 <body><main><h1>${title}</h1><p>${text}</p>
-${button && html`<form method="post"><button autofocus>${button}</button></form>`}</main></body>
+${action && buttonFor(action)}</main></body>
 </html>`;
   return new Response(String(body), { status, headers: HEADERS });
 }

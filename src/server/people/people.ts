@@ -14,18 +14,27 @@ export const ROLES = ["viewer", "approver", "operator", "admin"] as const;
 
 export type Role = (typeof ROLES)[number];
 
+/** An account at an identity provider. A subject may differ for each of the provider's clients. */
+export interface Account {
+  issuer: string;
+  clientId: string;
+  subject: string;
+}
+
 export interface Person {
   /** New each time that the address is added, so that removing a person ends their sessions and links for good. */
   id: string;
   email: string;
   role: Role;
   project: string;
+  /** The one that they first signed in with. */
+  account?: Account;
 }
 
 export type HasCore = Pick<Engine, "core">;
 
 /** Only ASCII is folded: the Kelvin sign's lower case is `k`, which would make two addresses one person. */
-const folded = (email: string) => email.trim().replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+export const folded = (email: string) => email.trim().replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 const EMAIL = /^[^\s\p{C}@<>(),;:"\\]+@[^\s\p{C}@<>(),;:"\\]+$/u;
 
@@ -105,6 +114,21 @@ export async function setRole({ core }: HasCore, email: string, role: Role): Pro
     if (!(await core.committer.write([record]))) continue;
     await auditChange(core, "set_role", person);
     return person;
+  }
+}
+
+/**
+ * A provider may give an address to someone else, but never a subject. So a person is tied to the account that they
+ * first sign in with, and this is false for any other account of that provider.
+ */
+export async function claimAccount(core: Core, { email }: Person, account: Account): Promise<boolean> {
+  for (;;) {
+    const { person, version } = await existingPerson(core, email);
+    const { issuer, clientId, subject } = person.account ?? {};
+    if (issuer === account.issuer && clientId === account.clientId) return subject === account.subject;
+    const value = JSON.stringify({ ...person, account });
+    if (await core.committer.write([{ space: PERSON_SPACE, key: email, value, expect: version }]))
+      return true;
   }
 }
 

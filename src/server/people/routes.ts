@@ -8,9 +8,9 @@ import type { Service } from "../service.ts";
 import { endGrant } from "./grants.ts";
 import { type Asking, hostOf, isForged } from "./guard.ts";
 import { findToken, LINK_PATH, spendToken } from "./links.ts";
-import { CALLBACK_PATH, type Pending } from "./oidc.ts";
+import { CALLBACK_PATH, type Identity, type Pending } from "./oidc.ts";
 import { page } from "./page.ts";
-import { findPerson, type Person, senderOf } from "./people.ts";
+import { claimAccount, findPerson, type Person, senderOf } from "./people.ts";
 import { cookieFor, forgedPost, openSession, readCookie, type Site, sessionOf } from "./sessions.ts";
 
 /** How long a person has at the provider. */
@@ -31,7 +31,12 @@ const spent = () =>
     "It has been used, or has expired. Ask for another: stepwell people link",
   );
 
-const notSignedIn = (status: number, why: string) => page(status, "You are not signed in", why);
+const DOUBTS = {
+  absent: "The identity provider did not give your mail address.",
+  unverified: "The identity provider has not verified your mail address.",
+  unsaid:
+    "The identity provider does not say whether it has verified your mail address. Whoever runs this server can have it send email_verified (in Microsoft Entra, xms_edov), or set STEPWELL_OIDC_TRUSTED_DOMAINS.",
+};
 
 export function addPeopleRoutes(addRoute: AddRoute, service: Service, basePath: string): void {
   const { core, oidc, publicUrl } = service;
@@ -84,12 +89,9 @@ export function addPeopleRoutes(addRoute: AddRoute, service: Service, basePath: 
   add("GET", `${LINK_PATH}/{token}`, async (request, c) => {
     const link = await linkIn(request, c);
     if (!link) return (await sessionOf(core, request)) ? redirect(home) : spent();
-    return page(
-      200,
-      "Sign in to Stepwell",
-      `This link is for ${link.person.email}, and works once.`,
-      "Sign in",
-    );
+    return page(200, "Sign in to Stepwell", `This link is for ${link.person.email}, and works once.`, {
+      label: "Sign in",
+    });
   });
 
   add("POST", `${LINK_PATH}/{token}`, async (request, c) => {
@@ -113,10 +115,13 @@ export function addPeopleRoutes(addRoute: AddRoute, service: Service, basePath: 
 
   if (!oidc) return;
 
+  const notSignedIn = (status: number, why: string) =>
+    page(status, "You are not signed in", why, { label: "Back to sign-in", href: home });
+
   const providerFailed = (error: unknown, status: number) => {
     service.log?.info({ err: error }, "OIDC sign-in failed");
     if (!service.log && status >= 500) core.report(error);
-    return notSignedIn(status, "The identity provider did not sign you in. Go back, and try again.");
+    return notSignedIn(status, "The identity provider did not sign you in. Try again.");
   };
 
   add("GET", "/auth/oidc", async (request, c) => {
@@ -134,18 +139,26 @@ export function addPeopleRoutes(addRoute: AddRoute, service: Service, basePath: 
     const kept = readCookie(request, "oidc", site);
     if (!kept)
       return notSignedIn(400, "This sign-in was begun in another browser, or too long ago. Try again.");
-    let email: string | undefined;
+    let identity: Identity;
     let pending: Pending & { next: unknown };
     try {
       pending = JSON.parse(kept);
-      email = await oidc.finish(new URL(c.req.url).search, pending);
+      identity = await oidc.finish(new URL(c.req.url).search, pending);
     } catch (error) {
       return providerFailed(error, 400);
     }
-    if (email === undefined)
-      return notSignedIn(403, "The identity provider has not verified your mail address.");
+    const { email, verified, account } = identity;
+    if (email === undefined) return notSignedIn(403, DOUBTS.absent);
+    if (!verified) return notSignedIn(403, verified === false ? DOUBTS.unverified : DOUBTS.unsaid);
     const person = await findPerson(core, email);
     if (!person) return notSignedIn(403, `${email} has no role here. Ask for one: stepwell people add`);
+    if (!(await claimAccount(core, person, account))) {
+      await service.audit.note(person.project, "sign_in", { via: "oidc" }, person.email).refuse("forbidden");
+      return notSignedIn(
+        403,
+        `${email} first signed in with another account. If the address is yours now, ask to be removed and added again: stepwell people`,
+      );
+    }
     return redirect(ownPath(pending.next), await signIn(person, site), cookieFor("oidc", site, "", 0));
   });
 }
