@@ -12,6 +12,9 @@ import type { Sender } from "../values/run.ts";
 const MAX_SHEET_ENTRIES = 200;
 /** One call looks at no more entries than this, however few of them pass its filter. */
 const MAX_SEARCHED = 100_000;
+/** A poll has an entry of its own after a pause this long, and when the last one is this old. */
+const [POLL_PAUSE_MS, POLL_SPAN_MS] = [300_000, 86_400_000];
+const MAX_POLLS = 10_000;
 
 export interface AuditEntry {
   at: Date;
@@ -38,6 +41,12 @@ export interface AuditPage {
   entries: AuditEntry[];
   /** Null on the last page. A page before it may be short, or empty, under a filter. */
   cursor: string | null;
+}
+
+export interface PolledRead extends Pick<AuditEntry, "action" | "who" | "target"> {
+  /** Never stored. They tell a repeat from a read of something else, such as the next page. */
+  args: unknown;
+  refusal?: string;
 }
 
 type Stored = Omit<AuditEntry, "at"> & { at: number };
@@ -140,6 +149,8 @@ export class Note {
 export class Audit {
   private readonly core: Core;
   private readonly sheets = new Map<string, Sheet>();
+  /** The least recently repeated first. */
+  private readonly polls = new Map<string, { at: number; lastAt: number; saved: Promise<void> }>();
   private readonly writerId: string;
   private count = 0;
 
@@ -157,6 +168,24 @@ export class Audit {
       this.sheets.set(project, sheet);
     }
     return new Note(sheet, { at, action, who, target, outcome: "allowed" });
+  }
+
+  /** Notes a read that its caller keeps repeating. One entry, on disk when this resolves, stands for the repeats. */
+  polled(project: string, read: PolledRead): Promise<void> {
+    const { action, who, target, refusal } = read;
+    const key = digest(JSON.stringify([project, read]));
+    const now = this.core.clock.now();
+    let poll = this.polls.get(key);
+    if (!poll || now - poll.lastAt >= POLL_PAUSE_MS || now - poll.at >= POLL_SPAN_MS) {
+      const note = this.note(project, action, who, target);
+      poll = { at: now, lastAt: now, saved: refusal ? note.refuse(refusal) : note.saved() };
+      poll.saved.catch(() => this.polls.delete(key));
+    }
+    poll.lastAt = now;
+    this.polls.delete(key);
+    this.polls.set(key, poll);
+    if (this.polls.size > MAX_POLLS) this.polls.delete(this.polls.keys().next().value as string);
+    return poll.saved;
   }
 }
 
