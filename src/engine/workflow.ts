@@ -82,7 +82,12 @@ export interface Host {
   /** The number of the last event delivered. */
   readonly position: number;
   /** Commands submitted in one flush share a commit. `done` is called once it is on disk. */
-  submit<C extends OwnedCommand>(command: C, args: ArgsOf<C>, done?: (result: ResultOf<C>) => void): void;
+  submit<C extends OwnedCommand>(
+    command: C,
+    args: ArgsOf<C>,
+    done?: (result: ResultOf<C>) => void,
+    facts?: { records: RecordChange[] },
+  ): void;
   /** Makes attempts of a step, here, until it settles. `fresh`: the journal does not have it yet. */
   runStep(plan: StepPlan, fresh: boolean): void;
   /** The workflow has asked for something: have `flush` called. */
