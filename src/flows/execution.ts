@@ -4,7 +4,7 @@ import type { Execution, Host } from "../engine/workflow.ts";
 import type { JournalEvent, Outcome } from "../kernel/events.ts";
 import type { Step } from "../kernel/operations.ts";
 import { Call } from "./call.ts";
-import { countStep, notifyOnce } from "./daily.ts";
+import { countStep, notifyOnce, pauseRecord } from "./daily.ts";
 import { CANCELLED_CALL_MS, MAX_FLOW_STEPS, TURN_MS } from "./limits.ts";
 import { advance, cursorOf, endedBy, isClosing, operationId, type Place, placeIn } from "./place.ts";
 import { flowFailure, goneFailure, ladder, paced, resultOf, unreachable } from "./reply.ts";
@@ -16,8 +16,13 @@ const ASK_AGAIN_MS = 1000;
 const MAX_UNSAVED_LENGTH = 2000;
 const SETTLEMENT_LENGTH = 200;
 
+interface Paused {
+  pausedUntil: number;
+  pool: string;
+}
+
 /** What is known before a try: who takes it, or why it cannot be made. */
-type Clearance = FlowTarget | Gone | { pausedUntil: number };
+type Clearance = FlowTarget | Gone | Paused;
 
 export class FlowExecution implements Execution {
   private readonly host: Host;
@@ -130,12 +135,7 @@ export class FlowExecution implements Execution {
     const clearance = this.clear(`${op} ${step?.attempt}`, true);
     if (!clearance) return false;
     if ("gone" in clearance) return this.end(endedBy(goneFailure(clearance)));
-    if ("pausedUntil" in clearance) {
-      const at = clearance.pausedUntil;
-      this.next = undefined;
-      host.submit("sleep", { op: `${operationId("pause", place)}~${at}`, name: "steps a day", due: { at } });
-      return true;
-    }
+    if ("pausedUntil" in clearance) return this.pause(clearance);
     const blips = place.blips + (step?.failures ?? 0);
     const { spec, appId } = clearance;
     const retries = ladder(blips, spec.retries - place.blips, this.facts.fast);
@@ -148,6 +148,21 @@ export class FlowExecution implements Execution {
       );
     });
     return false;
+  }
+
+  /** What tells of a live run's pause is in the same commit, so no crash can come between the two. */
+  private pause({ pausedUntil: until, pool }: Paused): true {
+    const { host, place } = this;
+    const { project, workflow } = host.state.start;
+    const told = pauseRecord(
+      pool,
+      { project, workflow, runId: this.run.runId, until },
+      host.core.clock.now(),
+    );
+    const sleep = { op: `${operationId("pause", place)}~${until}`, name: "steps a day", due: { at: until } };
+    this.next = undefined;
+    host.submit("sleep", sleep, undefined, { records: this.facts.stage === "preview" ? [] : [told] });
+    return true;
   }
 
   private end(outcome: Outcome): false {
@@ -249,7 +264,7 @@ export class FlowExecution implements Execution {
       if (pausedUntil === undefined) return target;
       const notice = { kind: "paused", run, pool: name, stepsADay, until: new Date(pausedUntil) } as const;
       notifyOnce(host.core, endpoint, name, notice).catch(host.core.chores.trouble);
-      return { pausedUntil };
+      return { pausedUntil, pool: name };
     });
   }
 

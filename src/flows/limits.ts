@@ -27,6 +27,10 @@ export const FAST_MS = { sleep: 5 * SECOND_MS, wait: MINUTE_MS, rung: 10 * SECON
 /** A wait takes no send this close to its timeout. */
 export const WAIT_CLOSES_MS = 5 * SECOND_MS;
 export const MAX_SENDS_A_SECOND = 10;
+/** Sends to one run that a node has taken in and has yet to store. */
+export const MAX_PENDING_SENDS = 10;
+/** A read that the store has not answered in this long gives the status `unknown`. */
+export const UNKNOWN_AFTER_MS = 5 * SECOND_MS;
 export const KEY_KEPT_MS = 30 * DAY_MS;
 
 /** Under a limit on steps at once, a run that has worked this long queues again before its next step. */

@@ -6,6 +6,7 @@ import { listRows } from "../engine/api/read.ts";
 import { commitStart, planStartOf } from "../engine/api/start.ts";
 import type { RunFilter } from "../engine/api/types.ts";
 import type { Core } from "../engine/core.ts";
+import { atMost } from "../engine/runtime.ts";
 import { runNotFound } from "../kernel/decide.ts";
 import type { RunState } from "../kernel/state.ts";
 import type { RunRow } from "../store/store.ts";
@@ -16,10 +17,21 @@ import { hasCode, quote, StepwellError } from "../values/errors.ts";
 import { MAX_PAGE_SIZE } from "../values/limits.ts";
 import type { Sender } from "../values/run.ts";
 import { drawFlow, StepsTaken } from "./graph.ts";
+import { UNKNOWN_AFTER_MS } from "./limits.ts";
 import { signal } from "./send.ts";
 import { FLOW_PROTOCOL, type FlowTerms, factsOf, scoped } from "./terms.ts";
 import type { FlowScope, FlowSpec } from "./types.ts";
-import { eventsIn, FLOW_STATUSES, type FlowStatus, flowRunOf, logsIn, readingOf, triesIn } from "./views.ts";
+import {
+  eventsIn,
+  FLOW_STATUSES,
+  type FlowReading,
+  type FlowStatus,
+  flowRunOf,
+  logsIn,
+  readingOf,
+  triesIn,
+  UNKNOWN,
+} from "./views.ts";
 import type { Flow } from "./workflow.ts";
 
 /** How many of a flow's latest runs its diagram is drawn from. */
@@ -30,6 +42,7 @@ const HTTP_STATUSES: Record<string, number> = {
   person_only: 403,
   ...{ run_not_found: 404, run_terminal: 404, unknown_workflow: 404 },
   ...{ key_in_use: 409, not_waiting: 409, already_sent: 409, run_not_failed: 409, run_not_ended: 409 },
+  too_many_pending: 409,
   value_too_large: 413,
   ...{ rate_limited: 429, too_many_runs: 429 },
   ...{ store_unavailable: 503, engine_closed: 503 },
@@ -98,8 +111,10 @@ export class FlowRuns {
     return (await this.load(idOrKey)).id;
   }
 
-  async read(idOrKey: string) {
-    return readingOf(await this.load(idOrKey));
+  /** A page that shows how a run is going is not held up by a store that is away. */
+  async read(idOrKey: string): Promise<FlowReading | typeof UNKNOWN> {
+    const reading = this.load(idOrKey).then(readingOf);
+    return (await atMost(this.core.clock, UNKNOWN_AFTER_MS, reading)) ? reading : UNKNOWN;
   }
 
   /** With every try, and every event that reached the run, oldest first. */

@@ -1,4 +1,5 @@
 // Sending an event to a run. Only an open wait takes one, and nothing is kept for later.
+import { EXPIRING_SPACE } from "../engine/chores/chores.ts";
 import type { Core } from "../engine/core.ts";
 import { dispatch } from "../engine/dispatch.ts";
 import type { Signal } from "../kernel/events.ts";
@@ -6,30 +7,48 @@ import type { RecordChange } from "../kernel/records.ts";
 import type { RunState } from "../kernel/state.ts";
 import { invalid } from "../values/check.ts";
 import { decode } from "../values/codec.ts";
+import { digest } from "../values/digest.ts";
 import { hasCode, quote, StepwellError } from "../values/errors.ts";
 import type { Sender } from "../values/run.ts";
 import { checkProtocolName } from "./answer.ts";
-import { MAX_SENDS_A_SECOND, WAIT_CLOSES_MS } from "./limits.ts";
+import { MAX_PENDING_SENDS, MAX_SENDS_A_SECOND, WAIT_CLOSES_MS } from "./limits.ts";
 import { currentPlace } from "./place.ts";
+import { countOne } from "./tally.ts";
 import { bodyText, factsOf } from "./terms.ts";
 
-/** On each node, how many sends each wait has had in the last second. */
-const recentSends = new WeakMap<Core, Map<string, number>>();
+const SECOND_MS = 1000;
 
-function throttle(core: Core, wait: string): void {
-  const counts = recentSends.get(core) ?? new Map<string, number>();
-  recentSends.set(core, counts);
-  const count = counts.get(wait) ?? 0;
-  if (count >= MAX_SENDS_A_SECOND) {
-    const message = `A wait takes at most ${MAX_SENDS_A_SECOND} sends a second. Send again in a moment.`;
-    throw new StepwellError("rate_limited", message);
+/** On each node and by run, the sends that are on their way to the store, oldest first. */
+const pendingSends = new WeakMap<Core, Map<string, Set<{ at: number }>>>();
+
+const tooFast = () =>
+  new StepwellError(
+    "rate_limited",
+    `A wait takes at most ${MAX_SENDS_A_SECOND} sends a second. Send again in a moment.`,
+  );
+
+/** Sends gather only while the store is slow to take them, and then no more than a few may. */
+async function whilePending(core: Core, runId: string, send: () => Promise<void>): Promise<void> {
+  const runs = pendingSends.get(core) ?? new Map<string, Set<{ at: number }>>();
+  const pending = runs.get(runId) ?? new Set();
+  const mine = { at: core.clock.now() };
+  if (pending.size >= MAX_PENDING_SENDS) {
+    if ([...pending].every(({ at }) => mine.at - at < SECOND_MS)) throw tooFast();
+    throw new StepwellError(
+      "too_many_pending",
+      `Run ${runId} holds ${MAX_PENDING_SENDS} events that have not been delivered yet. Send again once they have.`,
+    );
   }
-  counts.set(wait, count + 1);
-  core.clock.after(1000, () => {
-    const left = (counts.get(wait) ?? 1) - 1;
-    if (left > 0) counts.set(wait, left);
-    else counts.delete(wait);
-  });
+  pendingSends.set(core, runs.set(runId, pending.add(mine)));
+  await send().finally(() => pending.delete(mine) && pending.size === 0 && runs.delete(runId));
+}
+
+async function throttle(core: Core, state: RunState, event: string): Promise<void> {
+  const { n, wait, answered } = currentPlace(state);
+  const waitNumber = wait?.event === event ? n : answered?.event === event && answered.n;
+  const key = `flow-sends/${digest(state.id, state.generation, String(waitNumber))}`;
+  const tally = { space: EXPIRING_SPACE, key, endOf: (now: number) => now + SECOND_MS, expires: true };
+  if (await countOne(core, tally, MAX_SENDS_A_SECOND)) throw tooFast();
 }
 
 /** Gives every sender the fields that a step may read. */
@@ -66,21 +85,24 @@ function refusal(state: RunState, event: string): StepwellError {
       );
 }
 
-export async function signal(core: Core, state: RunState, sent: Signal, records?: RecordChange[]) {
-  const event = checkProtocolName(sent.event, "The event's name");
-  const checked = { ...sent, payload: checkBody(sent.payload), from: senderOf(state, sent.from) };
-  if (state.end) throw refusal(state, event);
-  const { n, wait, answered } = currentPlace(state);
-  const waitNumber = wait?.event === event ? n : answered?.event === event && answered.n;
-  throttle(core, `${state.id} ${state.generation} ${waitNumber}`);
+async function deliver(core: Core, state: RunState, sent: Signal, records?: RecordChange[]): Promise<void> {
+  const { event, sentAt } = sent;
+  await throttle(core, state, event);
   const [op] = state.ops.waitingFor(event);
-  if (!op || core.clock.now() >= (op.dueAt ?? Infinity) - WAIT_CLOSES_MS) throw refusal(state, event);
+  if (!op || sentAt >= (op.dueAt ?? Infinity) - WAIT_CLOSES_MS) throw refusal(state, event);
   try {
-    await dispatch(core, state.id, "answer", { op: op.id, signal: checked }, { records });
+    await dispatch(core, state.id, "answer", { op: op.id, signal: sent }, { records });
   } catch (error) {
     if (!hasCode(error, "not_waiting")) throw error;
     // It lost a race. If that was to another send, the run's having ended since does not change the answer.
     const { state: latest } = await core.reader.load(state.id);
     throw refusal(Object.assign(latest, { end: undefined }), event);
   }
+}
+
+export async function signal(core: Core, state: RunState, sent: Signal, records?: RecordChange[]) {
+  const event = checkProtocolName(sent.event, "The event's name");
+  const checked = { ...sent, payload: checkBody(sent.payload), from: senderOf(state, sent.from) };
+  if (state.end) throw refusal(state, event);
+  await whilePending(core, state.id, () => deliver(core, state, checked, records));
 }

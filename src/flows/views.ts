@@ -6,7 +6,7 @@ import { byteLength, decode } from "../values/codec.ts";
 import type { Attempt, Sender } from "../values/run.ts";
 import { VERSION_NOTE } from "./call.ts";
 import { MAX_BODY_BYTES } from "./limits.ts";
-import { currentPlace, isOperation, numberOf } from "./place.ts";
+import { currentPlace, isClosing, isOperation, numberOf } from "./place.ts";
 import { factsOf, scoped } from "./terms.ts";
 
 export const FLOW_STATUSES = [
@@ -31,6 +31,12 @@ export interface FlowReading {
   error: string | null;
   pausedUntil: string | null;
 }
+
+/** What an app reads while the store cannot be asked. */
+export const UNKNOWN = {
+  ...{ status: "unknown", step: null, waiting: null, output: null },
+  ...{ outputTruncated: false, error: null, pausedUntil: null },
+} as const;
 
 export interface FlowRun extends FlowReading {
   run: string;
@@ -68,6 +74,8 @@ export interface FlowEvent {
   from: Sender;
   generation: number;
   at: string;
+  /** A step has been called with it. One of a paused run has not yet, and one of a cancelled run may never be. */
+  reached: boolean;
 }
 
 export interface FlowLogLine {
@@ -147,13 +155,23 @@ export function triesIn(journal: JournalEvent[]): FlowTry[] {
 }
 
 export function eventsIn(journal: JournalEvent[]): FlowEvent[] {
+  const events: FlowEvent[] = [];
   let generation = 0;
-  return journal.flatMap((entry) => {
+  /** The last event, and the `n` of the step that it is for. */
+  let held: { event: FlowEvent; n: number } | undefined;
+  for (const entry of journal) {
     if (entry.kind === "run.retried") generation = entry.generation;
-    if (entry.kind !== "wait.completed" || !entry.signal) return [];
-    const { event, payload, from } = entry.signal;
-    return { event, body: decode(payload), from, generation, at: iso(entry.at) };
-  });
+    if (entry.kind === "step.started" && held && !isClosing(entry)) {
+      held.event.reached = numberOf(entry.op) === held.n;
+      held = undefined;
+    }
+    if (entry.kind !== "wait.completed" || !entry.signal) continue;
+    const { event: name, payload, from } = entry.signal;
+    const event = { event: name, body: decode(payload), from, generation, at: iso(entry.at), reached: false };
+    held = { event, n: numberOf(entry.op) };
+    events.push(event);
+  }
+  return events;
 }
 
 export function logsIn(journal: JournalEvent[], since: number): FlowLogLine[] {

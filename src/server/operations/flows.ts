@@ -90,7 +90,14 @@ const FlowTry = s.component(
 
 const FlowEvent = s.component(
   "FlowEvent",
-  z.object({ event: z.string(), body: s.payload, from: s.Sender, generation: s.count, at: s.time }),
+  z.object({
+    event: z.string(),
+    body: s.payload,
+    from: s.Sender,
+    generation: s.count,
+    at: s.time,
+    reached: z.boolean().describe("A step has been called with it."),
+  }),
 );
 
 export const flows = [
