@@ -6,11 +6,16 @@ export const SCOPES = ["read", "execute", "worker", "admin"] as const;
 
 export type Scope = (typeof SCOPES)[number];
 
+/** Its presence sets `polls`. */
+export const POLLING_HEADER = "stepwell-polling";
+
 export interface Caller {
   project: string;
   scopes: readonly Scope[];
   /** Written in the audit log, and on the events that it sends. */
   who: Sender;
+  /** It reads the same things again and again, as the dashboard does, and its repeats share audit entries. */
+  polls?: boolean;
   /** The credential is known but no longer good. What it tries is refused with this, and audited. */
   refusal?: StepwellError;
   /** Looks the credential up again. Streams and waits are ended when it is no longer good. */

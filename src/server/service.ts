@@ -5,7 +5,7 @@ import { Tasks } from "../engine/tasks/tasks.ts";
 import { checkInteger } from "../values/check.ts";
 import { type Duration, toMs } from "../values/duration.ts";
 import { Audit } from "./audit.ts";
-import type { Authenticator, Caller } from "./caller.ts";
+import { type Authenticator, type Caller, POLLING_HEADER } from "./caller.ts";
 import { Holds } from "./holds.ts";
 import { keyAuthenticator } from "./keys.ts";
 import { Metrics } from "./metrics.ts";
@@ -106,7 +106,7 @@ export class Service {
   async authenticate(request: Parameters<Authenticator>[0]): Promise<Caller | undefined> {
     for (const authenticator of this.authenticators) {
       const caller = await authenticator(request);
-      if (caller) return caller;
+      if (caller) return request.header(POLLING_HEADER) ? { ...caller, polls: true } : caller;
     }
     return undefined;
   }
