@@ -2,6 +2,7 @@
 import { connect } from "../../../src/client/connect.ts";
 import { Connection } from "../../../src/client/connection.ts";
 import { fromWire } from "../../../src/client/wire.ts";
+import { POLLING_HEADER } from "../../../src/server/caller.ts";
 import type { Me } from "../shell/session.ts";
 import { Store } from "./store.ts";
 
@@ -13,7 +14,7 @@ export const refused = new Store(false);
 
 async function watchedFetch(url: string, init: RequestInit): Promise<Response> {
   try {
-    const response = await fetch(url, init);
+    const response = await fetch(url, { ...init, headers: { ...init.headers, [POLLING_HEADER]: "1" } });
     online.set(response.status < 502);
     if (response.status === 401) refused.set(true);
     return response;
