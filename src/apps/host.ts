@@ -3,15 +3,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Core } from "../engine/core.ts";
 import { takeUp } from "../engine/membership.ts";
-import type {
-  FlowCall,
-  FlowEndpoint,
-  FlowNotice,
-  FlowRef,
-  FlowSpec,
-  FlowTarget,
-  Gone,
-} from "../flows/types.ts";
+import type { FlowCall, FlowEndpoint, FlowRef, FlowSpec, FlowTarget, Gone } from "../flows/types.ts";
 import { flowProgram } from "../flows/workflow.ts";
 import { isUnavailable } from "../store/errors.ts";
 import { messageOf } from "../values/errors.ts";
@@ -38,8 +30,6 @@ export interface HostOptions {
   hangMs: number;
   auditSend: AuditSend;
   log(scope: string, line: string): void;
-  /** Once a day for each pool that uses up its steps. */
-  onPause(run: FlowRef): unknown;
 }
 
 const guestKey = ({ scope, version }: Site) => `${scope}@${version}`;
@@ -110,11 +100,6 @@ export class AppHost implements FlowEndpoint {
     if ("gone" in site) return site;
     call.servedBy(site.version);
     return (await this.guestOf(site)).step(call, originOf(this.options.url, site.scope));
-  }
-
-  /** A failure is told of as any other run's is. */
-  notify({ kind, run }: FlowNotice): unknown {
-    return kind === "paused" && this.options.onPause(run);
   }
 
   private async siteOf({ scope = "", flow, build }: FlowRef): Promise<Gone | (Site & { spec: FlowSpec })> {

@@ -23,7 +23,7 @@ const RECHECK_MS = 500;
 
 const pretty = (value: unknown) => JSON.stringify(toJson(value), null, 2);
 
-async function addressAtTerminal(): Promise<string> {
+export async function addressAtTerminal(): Promise<string> {
   const fromGit = () =>
     promisify(execFile)("git", ["config", "user.email"]).then(
       ({ stdout }) => stdout.trim(),

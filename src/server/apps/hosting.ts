@@ -3,10 +3,8 @@ import { appsFolder, Folder } from "../../apps/folder.ts";
 import { AppHost } from "../../apps/host.ts";
 import { HANG_MS } from "../../apps/limits.ts";
 import { checkOrigin } from "../../apps/outbound.ts";
-import { scoped } from "../../flows/terms.ts";
 import { checkFlag, checkInteger, checkKeys, invalid } from "../../values/check.ts";
 import { type Duration, toMs } from "../../values/duration.ts";
-import { tellOfPause } from "../notices/notices.ts";
 import type { Service } from "../service.ts";
 import { Door } from "./door.ts";
 
@@ -52,7 +50,6 @@ export function hostApps(service: Service, boundUrl: string, options: AppsOption
     hangMs: checkInteger(toMs(options.hangAfter ?? HANG_MS, "hangAfter"), "hangAfter in ms", 100, 86_400_000),
     log: options.onOutput ?? ((app, line) => service.log?.info({ app, line }, "app output")),
     auditSend: (project, from, runId) => service.audit.note(project, "send_flow_event", from, runId),
-    onPause: (run) => tellOfPause(core, run.project, scoped(run.scope, run.flow), run.runId),
   });
   hostings.set(service, { folder, host, mayPin: true, mayDeploy: options.remoteDeploys ?? false });
   return { door: new Door(service, host, serverUrl), started: host.start() };

@@ -1,9 +1,11 @@
-// Tells people what needs them. The commit that opens a request or fails a run leaves a due record, in whichever
-// process it is made. A server swaps that for one delivery for each channel, and tries each until it lands.
+// Tells people what needs them. The commit that opens a request, fails a run or pauses one leaves a due record, in
+// whichever process it is made. A server swaps that for one delivery for each channel, and tries each until it lands.
+import { readApp } from "../../apps/records.ts";
 import { APPROVAL_INBOX, approvalsOf, refusalOf } from "../../engine/api/approvals.ts";
 import { listRows } from "../../engine/api/read.ts";
 import { EXPIRING_SPACE } from "../../engine/chores/chores.ts";
 import type { Core } from "../../engine/core.ts";
+import { PAUSE_SPACE, type Pause } from "../../flows/daily.ts";
 import { factsOf } from "../../flows/terms.ts";
 import { type OperationRef, SPACES } from "../../kernel/records.ts";
 import type { RecordWrite, StoredRecord } from "../../store/store.ts";
@@ -81,16 +83,32 @@ class Notices {
     return state.seq > 0 && factsOf(state.start).stage !== "preview" ? row : undefined;
   }
 
-  private async operatorsOf(project: string): Promise<string[]> {
-    const people = await listPeople({ core: this.core }, { project });
-    return people.filter(({ role }) => role === "operator" || role === "admin").map(({ email }) => email);
+  /** A hosted app's owner, for as long as they are one of the project's people. Otherwise its operators. */
+  private async keepersOf(project: string, runId: string): Promise<string[]> {
+    const { core } = this;
+    const people = await listPeople({ core }, { project });
+    const { state } = await core.reader.load(runId);
+    const scope = state.seq > 0 ? factsOf(state.start).scope : undefined;
+    const owner = scope && (await readApp(core, scope))?.owner;
+    const owners = people.filter(({ email }) => email === owner);
+    const operators = people.filter(({ role }) => role === "operator" || role === "admin");
+    return (owners.length > 0 ? owners : operators).map(({ email }) => email);
   }
 
-  async paused(project: string, workflow: string, runId: string): Promise<void> {
-    const at = this.core.clock.now();
-    const about = { at, project, workflow, runId, to: await this.operatorsOf(project) };
-    const records = this.deliveries({ id: `msg_${digest(runId, at)}`, type: "flow.paused", ...about });
-    if (records.length > 0) await this.core.committer.write(records);
+  /** Every run that pauses makes the record due again, and the day's first is told of. */
+  async paused({ space, key, value, version }: StoredRecord): Promise<void> {
+    const { core } = this;
+    const { project, workflow, runId, until } = JSON.parse(value) as Pause;
+    const told = { space: EXPIRING_SPACE, key: `pause-told/${key}/${until}` };
+    const [at, dueAt] = [core.clock.now(), until + NOTICE_LIFE_MS];
+    if (at < dueAt && !(await core.reader.record(told))) {
+      const about = { at, project, workflow, runId, to: await this.keepersOf(project, runId) };
+      await core.committer.write([
+        { ...told, value: "", dueAt, expect: null },
+        ...this.deliveries({ id: `msg_${digest(key, until)}`, type: "flow.paused", ...about }),
+      ]);
+    }
+    await core.committer.write([{ space, key, expect: version }]);
   }
 
   async failed({ space, key, value, version }: StoredRecord): Promise<void> {
@@ -103,8 +121,8 @@ class Notices {
     const row = isQuiet ? undefined : await this.failureOf(project, workflow);
     const records: RecordWrite[] = [];
     if (row) {
-      const to = await this.operatorsOf(project);
       const { runId, updatedAt: at } = row;
+      const to = await this.keepersOf(project, runId);
       const until = now + DAY_MS;
       records.push(
         { ...told, value: String(until), dueAt: until, expect: last?.version ?? null },
@@ -151,12 +169,6 @@ class Notices {
   }
 }
 
-const started = new WeakMap<Core, Notices>();
-
-/** Does nothing on a node that has no channel. */
-export const tellOfPause = (core: Core, project: string, workflow: string, runId: string) =>
-  started.get(core)?.paused(project, workflow, runId);
-
 /** Works until the engine closes. */
 export function startNotices(
   core: Core,
@@ -165,7 +177,6 @@ export function startNotices(
 ): void {
   if (channels.length === 0) return;
   const notices = new Notices(core, channels, publicUrl);
-  started.set(core, notices);
   const { chores } = core;
   chores.addLane({
     spaces: [APPROVAL_INBOX],
@@ -173,6 +184,7 @@ export function startNotices(
     handle: (record) => notices.requested(record),
   });
   chores.addLane({ spaces: [SPACES.failure], leaseMs: LEASE_MS, handle: (record) => notices.failed(record) });
+  chores.addLane({ spaces: [PAUSE_SPACE], leaseMs: LEASE_MS, handle: (record) => notices.paused(record) });
   for (const channel of channels) {
     chores.addLane({
       spaces: [spaceOf(channel)],
