@@ -17,6 +17,7 @@ Suites: ${SUITES.join(", ")} (all by default)
 
   --only NAME,...   Contenders: ${Object.keys(CONTENDERS).join(", ")}
   --workloads A,B   Workloads of the core suite: ${Object.keys(WORKLOADS).join(", ")}
+  --rows PATTERN    Rows of the interfaces suite whose names match, such as "^list.*HTTP"
   --rounds N        Rounds for each figure (3)
   --quick           Small sizes, to see that a suite works
   --cpu-prof        Write a CPU profile of each measured process to the current folder
@@ -35,6 +36,7 @@ function readOptions() {
     options: {
       only: list,
       workloads: list,
+      rows: { type: "string", default: "" },
       rounds: { type: "string" },
       quick: flag,
       "cpu-prof": flag,
@@ -49,6 +51,7 @@ function readOptions() {
     suites: chosen("suite", positionals, SUITES),
     contenders: chosen("contender", split(values.only), Object.keys(CONTENDERS)),
     workloads: chosen("workload", split(values.workloads), Object.keys(WORKLOADS)),
+    rows: new RegExp(values.rows, "i"),
     rounds,
     quick: values.quick ?? false,
     cpuProfile: values["cpu-prof"],

@@ -26,6 +26,7 @@ export class Bench {
     this.#options = options;
     this.quick = options.quick;
     this.workloads = options.workloads;
+    this.rows = options.rows;
     this.plan = {
       rounds: options.rounds,
       ...this.size(

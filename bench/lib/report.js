@@ -17,27 +17,28 @@ export function timesBetter(unit, samples, others) {
   return unit.endsWith("/s") ? ratio : 1 / ratio;
 }
 
-/** Adds `figure`, `ratio` and `met`. A target on a ratio to someone who was not measured gets no verdict. */
+/** Adds `figure`, `ratio`, `growth` and `met`. A target on a ratio to someone who was not measured gets no verdict. */
 export function judge(row) {
-  const { unit, versus, atLeast, atMost } = row;
+  const { unit, versus, tenfold, atLeast, atMost } = row;
   const samples = [row.samples].flat();
   if (samples.length === 0 || !samples.every(Number.isFinite))
     throw new Error(`"${row.name}" has no figure.`);
   const figure = median(samples);
   const ratio = versus?.samples === undefined ? undefined : timesBetter(unit, samples, versus.samples);
-  const judged = versus ? ratio : figure;
+  const growth = tenfold && median(tenfold) / figure;
+  const judged = versus ? ratio : (growth ?? figure);
   const hasVerdict = judged !== undefined && (atLeast ?? atMost) !== undefined;
   const met = hasVerdict ? judged >= (atLeast ?? -Infinity) && judged <= (atMost ?? Infinity) : undefined;
-  return { ...row, samples, figure, ratio, met };
+  return { ...row, samples, figure, ratio, growth, met };
 }
 
 const number = (value) =>
   value.toLocaleString("en", value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
 
-function target({ atLeast, atMost, versus, unit, isAim }) {
+function target({ atLeast, atMost, versus, tenfold, unit, isAim }) {
   if ((atLeast ?? atMost) === undefined) return "";
   const bound = atLeast === undefined ? `≤ ${number(atMost)}` : `≥ ${number(atLeast)}`;
-  return `${isAim ? "aim " : ""}${bound}${versus ? "×" : ` ${unit}`}`;
+  return `${isAim ? "aim " : ""}${bound}${versus || tenfold ? "×" : ` ${unit}`}`;
 }
 
 const COLUMNS = {
@@ -50,6 +51,8 @@ const COLUMNS = {
     if (!versus) return "";
     return ratio === undefined ? `(${versus.name} not measured)` : `${number(ratio)}× ${versus.name}`;
   },
+  "At ten times the size": ({ tenfold, growth, unit }) =>
+    tenfold ? `${number(median(tenfold))} ${unit}, ${number(growth)}×` : "",
   Target: target,
   Met: ({ met, isAim }) => (met === undefined ? "" : met ? "yes" : isAim ? "no" : "NO"),
 };
