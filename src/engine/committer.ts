@@ -12,6 +12,12 @@ export interface Writer {
   stalled(error: Error): void;
 }
 
+/** May add to a transaction one write, with no run and no guard, that depends on the others in it. */
+export type Escort = (
+  writes: Write[],
+  token: string,
+) => { write: Write; settle(outcomes: (boolean | Error)[]): void } | undefined;
+
 interface Pending {
   writer: Writer;
   write: Write;
@@ -54,6 +60,7 @@ function lengthOf({ run, records }: Write): number {
 }
 
 export class Committer {
+  escort?: Escort;
   private readonly store: Store;
   private readonly clock: Clock;
   private readonly outage: Outage;
@@ -158,6 +165,8 @@ export class Committer {
   /** `doubted`: an earlier try may have landed. Trying again is safe, because the fences refuse a repeat. */
   private async commit(batch: Pending[], doubted = false): Promise<void> {
     const writes = batch.map(({ write }) => write);
+    const escort = this.escort?.(writes, this.tokenPrefix + this.tokens++);
+    if (escort) writes.push(escort.write);
     let tries = 0;
     let outcomes: (boolean | Error)[];
     try {
@@ -184,6 +193,7 @@ export class Committer {
         outcomes.map((outcome, index) => check(outcome, index).catch((error) => error)),
       );
     }
+    escort?.settle(outcomes);
     // The other batch's runs are ready for their next commit. It goes first, so that the database is never idle.
     if (this.scheduled && batch.length >= MIN_OVERLAP_WRITES)
       await new Promise<void>((resolve) => this.clock.soon(resolve));

@@ -204,7 +204,10 @@ export class Resident implements Writer {
     for (const entry of entries) if (!entry.error) entry.capture?.(this.state);
     const { core, state } = this;
     if (state.start?.gates && !core.closing && core.lingering.of(state.id)) draft.abortedOn ??= core.id;
+    const outbox = core.tracer?.outbox;
+    const spans = outbox && draft.takeSpans();
     const write = this.writer.write(draft, token);
+    if (spans) outbox.add(write, [state.id, state.seq - draft.events.length, state.seq], spans);
     core.taskTypes.addTo(write.records);
     this.inFlight = {
       entries,

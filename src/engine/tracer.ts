@@ -1,11 +1,21 @@
+import type { SpanBatch, Stretch } from "../kernel/spans.ts";
 import type { RunState } from "../kernel/state.ts";
+import type { Write } from "../store/store.ts";
 import { invalid } from "../values/check.ts";
 import { quote } from "../values/errors.ts";
+
+/** Sends spans from this node's memory, with one record for each transaction to stand for them. */
+export interface Outbox {
+  /** `batch` is exported if `write` lands. */
+  add(write: Write, stretch: Stretch, batch: SpanBatch): void;
+}
 
 /** What ties a node to OpenTelemetry. */
 export interface Tracer {
   /** Spans are being sent to a collector. */
   readonly exporting: boolean;
+  /** Absent in a process that leaves the sending to others. */
+  readonly outbox?: Outbox;
   /** The W3C header of the span that the calling code is in, if any. */
   active(): string | undefined;
   /** Calls `body` so that the spans that it makes nest under the operation's. */

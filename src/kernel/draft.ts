@@ -9,11 +9,11 @@ import {
   runRecords,
   SPACES,
 } from "./records.ts";
-import { batchOf, type RecordedSpan, spanEndedBy } from "./spans.ts";
+import { batchOf, type RecordedSpan, type SpanBatch, spanEndedBy } from "./spans.ts";
 import type { RunState } from "./state.ts";
 
 /** Spans wait this long, so that many share a request. */
-const GATHER_SPANS_MS = 200;
+export const GATHER_SPANS_MS = 200;
 
 /** How long an aborted body that does not stop keeps its run's concurrency slots. */
 export const KEPT_SLOT_MS = 10_000;
@@ -77,6 +77,14 @@ export class Draft {
     if (!span || !this.traced) return;
     this.spans ??= [];
     this.spans.push(span);
+  }
+
+  /** Leaves the spans to the caller, unless the journal could not give them all again. */
+  takeSpans(): SpanBatch | undefined {
+    const { spans } = this;
+    if (!spans || spans.some(({ user }) => user)) return undefined;
+    this.spans = undefined;
+    return batchOf(this.state, spans);
   }
 
   /** A later change to a record replaces an earlier one and keeps its guard. */

@@ -35,7 +35,16 @@ export interface RecordedSpan {
   };
 }
 
-/** The value of an outbox record: spans of one run, with what they share. */
+/** The events of a run that are numbered from `from` up to, and without, `to`. */
+export type Stretch = [runId: string, from: number, to: number];
+
+/** The value of an outbox record whose spans follow from journals. */
+export interface Owed {
+  since: number;
+  stretches: Stretch[];
+}
+
+/** Spans of one run, with what they share. It is the value of any other outbox record. */
 export interface SpanBatch {
   runId: string;
   traceId: string;

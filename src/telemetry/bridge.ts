@@ -11,17 +11,18 @@ import {
   SpanStatusCode,
   trace,
 } from "@opentelemetry/api";
-import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
-import { hrTimeToMilliseconds, W3CTraceContextPropagator } from "@opentelemetry/core";
-import {
-  BasicTracerProvider,
-  type ReadableSpan,
-  SamplingDecision,
-  type SpanProcessor,
-} from "@opentelemetry/sdk-trace-base";
 import type { Core } from "../engine/core.ts";
 import { type RecordedSpan, traceparentOf } from "../kernel/spans.ts";
 import type { RunState } from "../kernel/state.ts";
+import {
+  AsyncLocalStorageContextManager,
+  BasicTracerProvider,
+  hrTimeToMilliseconds,
+  type ReadableSpan,
+  SamplingDecision,
+  type SpanProcessor,
+  W3CTraceContextPropagator,
+} from "./sdk.ts";
 
 /** For one attempt. */
 const MAX_SPANS = 1000;

@@ -1,12 +1,11 @@
 // A recorded span as OpenTelemetry's exporters take it.
 import { type Attributes, SpanKind, SpanStatusCode, TraceFlags } from "@opentelemetry/api";
-import { millisToHrTime } from "@opentelemetry/core";
-import type { ReadableSpan } from "@opentelemetry/sdk-trace-base";
 import type { RecordedSpan, SpanBatch } from "../kernel/spans.ts";
 import { decode, type Payload } from "../values/codec.ts";
 import { toJson } from "../values/json.ts";
 import { SENSITIVE } from "../values/run.ts";
 import type { Redactor } from "./redact.ts";
+import { millisToHrTime, type ReadableSpan } from "./sdk.ts";
 
 export interface Shaping {
   resource: ReadableSpan["resource"];

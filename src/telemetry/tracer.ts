@@ -41,7 +41,7 @@ function isExporting(): boolean {
     OTEL_EXPORTER_OTLP_TRACES_ENDPOINT,
   } = process.env;
   if (OTEL_SDK_DISABLED?.toLowerCase() === "true") return false;
-  if (OTEL_TRACES_EXPORTER) return /\botlp\b/.test(OTEL_TRACES_EXPORTER);
+  if (OTEL_TRACES_EXPORTER) return /\botlp\b/i.test(OTEL_TRACES_EXPORTER);
   return Boolean(OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || OTEL_EXPORTER_OTLP_ENDPOINT);
 }
 
@@ -53,9 +53,10 @@ export async function startTracing(core: Core, options: TracingOptions = {}): Pr
     throw invalid(`tracing.redact is ${quote(redact)}. Give a list of regular expressions.`);
   }
   const exporting = isExporting();
-  if (exporting && !core.settings.passing) await (await import("./export.ts")).startExport(core, options);
+  const sends = exporting && !core.settings.passing;
   return {
     exporting,
+    outbox: sends ? await (await import("./export.ts")).startExport(core, options) : undefined,
     active: () => bridgeIfUsed()?.activeTraceparent(),
     within(state, op, body) {
       const used = bridgeIfUsed();

@@ -1,6 +1,6 @@
 // What `stepwell doctor` checks of the runs, whichever the store.
 import { SPACES } from "../../kernel/records.ts";
-import type { SpanBatch } from "../../kernel/spans.ts";
+import type { Owed, SpanBatch } from "../../kernel/spans.ts";
 import type { RunState } from "../../kernel/state.ts";
 import { type Finding, finding } from "../../store/upkeep.ts";
 import { formatMs } from "../../values/duration.ts";
@@ -27,7 +27,9 @@ async function runsIn(core: Core, standings: string[]): Promise<RunState[]> {
 
 async function outbox(core: Core): Promise<Finding> {
   const records = await core.reader.scan({ space: SPACES.outbox, limit: 100 });
-  const times = records.map(({ value }) => (JSON.parse(value) as SpanBatch).spans[0]?.endedAt ?? Infinity);
+  const times = records
+    .map(({ value }) => JSON.parse(value) as Owed | SpanBatch)
+    .map((value) => ("since" in value ? value.since : (value.spans[0]?.endedAt ?? Infinity)));
   const lagMs = core.clock.now() - Math.min(...times);
   if (lagMs < MAX_LAG_MS) return finding("outbox", "No span has waited long for the collector.");
   return finding(
