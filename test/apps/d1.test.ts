@@ -39,6 +39,23 @@ const USES = [
   `DB.prepare("pragma table_info(v)").all()`,
   `DB.prepare("create trigger g after insert on v begin delete from t; delete from u; end;").run()`,
   `DB.batch([])`,
+  `DB.prepare("select ?1, ?2 + 1").bind(1, 2).all()`,
+  `DB.prepare("select :a as a, ? as b, :a as c, @d as d, $e as e, ?1 as f, 1 as g$h").bind(1, 2, 3, 4).all()`,
+  `DB.prepare("select ?3 as a").bind(1, 2, 3).all()`,
+  `DB.prepare("select ?; select ?").bind(1, 2).all()`,
+  `DB.prepare("select ';' as a /* ; */; select 2 as b;").all()`,
+  `DB.prepare("").all()`,
+  `DB.exec("")`,
+  `DB.exec("select 1;\\r\\n\\nselect 2; select 3")`,
+  `DB.batch([DB.prepare("insert into v values (6)"), DB.prepare("/* early */ commit"), DB.prepare("?")])`,
+  `DB.exec("insert into v values (7); commit")`,
+  `DB.prepare("select * from v").raw()`,
+  `DB.prepare("create table w (a primary key)").run().then(({ meta }) => meta.changed_db)`,
+  `DB.prepare("insert into w values (1), (1)").run().catch(({ message, cause }) => [message, cause.message])`,
+  `DB.prepare("select 1").first("none").catch(({ message, cause }) => [message, cause.message])`,
+  `DB.withSession("first-primary").prepare("select count(*) from v").raw()`,
+  `[undefined, "first-primary", "first-unconstrained", "0a"].map((from) => DB.withSession(from).getBookmark())`,
+  `((session) => session.batch([session.prepare("select 1")]).then(() => typeof session.getBookmark()))(DB.withSession())`,
 ];
 
 const TRY_ALL = `async (DB) => {

@@ -1,5 +1,6 @@
 // env.DB: the API of Cloudflare's D1, on a SQLite file.
 import Database from "better-sqlite3";
+import { argumentsOf, type Prepared, statementsIn } from "./statements.ts";
 
 type Row = Record<string, unknown>;
 
@@ -9,14 +10,17 @@ interface Outcome {
   meta: Row;
 }
 
-const STATEMENTS_KEPT = 200;
-/** Strings, quoted names and comments, in which a question mark or a semicolon means nothing; then those two. */
-const TOKENS = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--.*|\/\*[\s\S]*?\*\/|\?\d*|;/g;
+type Counters = [changes: number, lastRowId: number, bytes: number, schemaVersion: number];
 
-function failure(prefix: string, cause: unknown): Error {
-  const { message, code } = cause as { message: string; code?: string };
-  const suffix = code?.startsWith("SQLITE_") ? `: ${code.split("_", 2).join("_")}` : "";
-  return new Error(`${prefix}: ${message}${suffix}`, { cause });
+const NO_STATEMENTS = "No SQL statements detected.";
+const STATEMENTS_KEPT = 200;
+
+function failure(prefix: string, thrown: unknown): Error {
+  const { message, code } = thrown as { message: string; code?: string };
+  const primary = code?.startsWith("SQLITE_") ? code.split("_", 2).join("_") : undefined;
+  const codes = primary && `: ${primary}${primary === code ? "" : ` (extended: ${code})`}`;
+  const cause = new Error(message + (codes ?? ""));
+  return new Error(`${prefix}: ${cause.message}`, { cause });
 }
 
 function toSqlite(value: unknown): unknown {
@@ -32,25 +36,12 @@ function toSqlite(value: unknown): unknown {
 
 const fromSqlite = (value: unknown) => (value instanceof Uint8Array ? [...value] : value);
 
-/** The driver binds `?2` only by name, so each parameter becomes a plain one, and `order` says which value it takes. */
-function numbered(sql: string): { text: string; order: number[]; count: number } {
-  const order: number[] = [];
-  let count = 0;
-  const text = sql.replace(TOKENS, (token) => {
-    if (token[0] !== "?") return token;
-    const number = token === "?" ? count + 1 : Number(token.slice(1));
-    count = Math.max(count, number);
-    order.push(number - 1);
-    return "?";
-  });
-  return { text, order, count };
-}
-
 class Connection {
   readonly db: Database.Database;
   readonly check: () => void;
-  private readonly prepared = new Map<string, ReturnType<typeof numbered> & { made: Database.Statement }>();
-  private readonly counters: Database.Statement<[], [number, number, number]>;
+  /** Texts that hold one statement. */
+  private readonly prepared = new Map<string, Prepared>();
+  private readonly counters: Database.Statement<[], Counters>;
 
   constructor(file: string, check: () => void) {
     this.db = new Database(file, { fileMustExist: true });
@@ -59,8 +50,8 @@ class Connection {
     this.db.pragma("synchronous = FULL");
     this.check = check;
     this.counters = this.db
-      .prepare<[], [number, number, number]>(
-        "select total_changes(), last_insert_rowid(), page_count * page_size from pragma_page_count, pragma_page_size",
+      .prepare<[], Counters>(
+        "select total_changes(), last_insert_rowid(), page_count * page_size, schema_version from pragma_page_count, pragma_page_size, pragma_schema_version",
       )
       .raw();
   }
@@ -77,55 +68,44 @@ class Connection {
 
   execute(sql: string, values: unknown[]): Outcome {
     const began = performance.now();
-    const [before] = this.counters.get() as number[];
+    const [before, , , schemaBefore] = this.counters.get() as Counters;
     const { columns, rows } = this.query(sql, values);
-    const [after, lastRowId, size] = this.counters.get() as number[];
-    const changes = (after as number) - (before as number);
+    const [after, lastRowId, size, schema] = this.counters.get() as Counters;
+    const changes = after - before;
     const meta = {
       ...{ served_by: "stepwell", duration: performance.now() - began, changes, last_row_id: lastRowId },
-      ...{ changed_db: changes > 0, size_after: size, rows_read: rows.length, rows_written: changes },
+      changed_db: changes > 0 || schema !== schemaBefore,
+      ...{ size_after: size, rows_read: rows.length, rows_written: changes },
     };
     return { columns, rows, meta };
   }
 
-  /** The driver prepares one statement, where D1 takes several and binds the last. Gives what is left. */
-  private runFirstOfSeveral(sql: string): string {
-    for (const { 0: token, index } of sql.matchAll(TOKENS)) {
-      if (token !== ";") continue;
-      const rest = sql.slice(index + 1);
-      if (/^[\s;]*$/.test(rest.replace(/--.*|\/\*[\s\S]*?\*\//g, ""))) break;
-      try {
-        this.db.prepare(sql.slice(0, index)).run();
-        return rest;
-      } catch (error) {
-        // A trigger's body has semicolons of its own.
-        if ((error as Error).message !== "incomplete input") throw error;
+  /** Runs all the text's statements but the last, which alone may have parameters. */
+  private lastOf(sql: string): Prepared {
+    let isAlone = true;
+    for (const statement of statementsIn(this.db, sql)) {
+      if (statement.isLast) {
+        if (this.prepared.size >= STATEMENTS_KEPT) this.prepared.clear();
+        if (isAlone) this.prepared.set(sql, statement);
+        return statement;
       }
+      if (statement.names.length > 0)
+        throw new Error("Of several statements, only the last can have parameters");
+      statement.made.run();
+      isAlone = false;
     }
-    return sql;
+    throw new Error(NO_STATEMENTS);
   }
 
   private query(sql: string, values: unknown[]): Omit<Outcome, "meta"> {
-    // A transaction left open would hold back every later write from the disk.
-    if (/^\s*(begin|commit|end|rollback|savepoint|release)\b/i.test(sql))
-      throw new Error("A statement cannot open or close a transaction. Use batch()");
-    let known = this.prepared.get(sql);
-    if (!known) {
-      const rest = this.runFirstOfSeveral(sql);
-      if (rest !== sql) return this.query(rest, values);
-      const parsed = numbered(sql);
-      known = { ...parsed, made: this.db.prepare(parsed.text) };
-      if (this.prepared.size >= STATEMENTS_KEPT) this.prepared.clear();
-      this.prepared.set(sql, known);
-    }
-    const { made, order, count } = known;
-    if (values.length !== count) throw new Error("Wrong number of parameter bindings for SQL query.");
-    const bound = order.map((index) => values[index]);
+    const statement = this.prepared.get(sql) ?? this.lastOf(sql);
+    const { made } = statement;
+    const bound = argumentsOf(statement, values);
     if (!made.reader) {
-      made.run(bound);
+      made.run(...bound);
       return { columns: [], rows: [] };
     }
-    const rows = (made.raw().all(bound) as unknown[][]).map((row) => row.map(fromSqlite));
+    const rows = (made.raw().all(...bound) as unknown[][]).map((row) => row.map(fromSqlite));
     return { columns: made.columns().map(({ name }) => name), rows };
   }
 }
@@ -135,12 +115,15 @@ function resultOf({ columns, rows, meta }: Outcome) {
   return { success: true, meta, results };
 }
 
+/** A session's view of the connection, which notes that it has been used. */
+type Runner = Pick<Connection, "atomically" | "execute">;
+
 class D1PreparedStatement {
-  readonly #connection: Connection;
+  readonly #connection: Runner;
   readonly statement: string;
   readonly params: unknown[];
 
-  constructor(connection: Connection, statement: string, params: unknown[] = []) {
+  constructor(connection: Runner, statement: string, params: unknown[] = []) {
     this.#connection = connection;
     this.statement = statement;
     this.params = params;
@@ -161,7 +144,10 @@ class D1PreparedStatement {
   async first(column?: string): Promise<unknown> {
     const [row] = (await this.all()).results;
     if (!row || column === undefined) return row ?? null;
-    if (!Object.hasOwn(row, column)) throw new Error(`D1_COLUMN_NOTFOUND: Column not found (${column})`);
+    if (!Object.hasOwn(row, column))
+      throw new Error(`D1_COLUMN_NOTFOUND: Column not found (${column})`, {
+        cause: new Error("Column not found"),
+      });
     return row[column];
   }
 
@@ -175,33 +161,57 @@ class D1PreparedStatement {
   }
 }
 
-/** `check` is called before each use, and throws when the caller may no longer write. */
-export function openD1(file: string, check: () => void = () => {}) {
-  const connection = new Connection(file, check);
+function queriesOn(connection: Runner) {
   return {
     prepare: (sql: string) => new D1PreparedStatement(connection, sql),
 
     async batch(statements: D1PreparedStatement[]) {
       return connection.atomically(() => {
-        if (statements.length === 0) throw new Error("No SQL statements detected.");
+        if (statements.length === 0) throw new Error(NO_STATEMENTS);
         return statements.map(({ statement, params }) => resultOf(connection.execute(statement, params)));
       });
     },
+  };
+}
+
+/** There is no replica to fall behind, so every session sees every write, and a bookmark holds nothing back. */
+function sessionOn(connection: Connection, from = "") {
+  let bookmark = /^(first-primary|first-unconstrained|)$/.test(from.trim()) ? null : from.trim();
+  const noting: Runner = {
+    atomically: (work) => connection.atomically(work),
+    execute(sql, values) {
+      const outcome = connection.execute(sql, values);
+      // D1's bookmarks sort from oldest to newest.
+      bookmark = Date.now().toString(16).padStart(16, "0");
+      return outcome;
+    },
+  };
+  return { ...queriesOn(noting), getBookmark: () => bookmark };
+}
+
+/** `check` is called before each use, and throws when the caller may no longer write. */
+export function openD1(file: string, check: () => void = () => {}) {
+  const connection = new Connection(file, check);
+  return {
+    ...queriesOn(connection),
+    withSession: (constraintOrBookmark?: string | null) => sessionOn(connection, constraintOrBookmark ?? ""),
 
     /** As in D1, a line is a statement, with or without its semicolon. */
     async exec(sql: string) {
       const began = performance.now();
-      const lines = sql.trim().split("\n");
+      let count = 0;
       connection.atomically(() => {
-        for (const [index, line] of lines.entries()) {
+        for (const [index, line] of sql.trim().split("\n").entries()) {
           try {
-            connection.db.exec(line);
+            for (const { made } of statementsIn(connection.db, line)) made.run();
           } catch (cause) {
             throw failure(`Error in line ${index + 1}: ${line}`, cause);
           }
+          if (line.trim()) count++;
         }
+        if (count === 0) throw new Error(NO_STATEMENTS);
       }, "D1_EXEC_ERROR");
-      return { count: lines.length, duration: performance.now() - began };
+      return { count, duration: performance.now() - began };
     },
   };
 }
