@@ -5,6 +5,8 @@ import { openServer } from "../server/support.ts";
 import { openEngine, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 
+const DAY_MS = 86_400_000;
+
 describe.each(stores)("the audit log on $name", (store) => {
   test("it never holds an idempotency key, which may name a person", async () => {
     const { client, http } = await openServer(store);
@@ -31,20 +33,28 @@ describe.each(stores)("the audit log on $name", (store) => {
         ({ action }) => action,
       );
     await enter("old");
-    clock.skip(25 * 3_600_000);
+    clock.skip(2 * DAY_MS);
     await enter("new");
+    clock.skip(29 * DAY_MS);
     await openEngine({ db, clock, retention: "1d" });
     await until(async () => !(await left()).includes("old"));
     expect(await left()).toEqual(["new", "new"]);
   });
 });
 
-test("audit entries outlast every run, unless they have a window of their own", () => {
+test("audit entries outlast every run and 30 days, unless they have a window of their own", () => {
   const rules = [
-    { default: 1, projects: { a: 2 } },
+    "1h",
+    { default: 1, projects: { a: "40d" } },
     { workflows: { a: 1 } },
     { default: 1, audit: false },
     { audit: 3 },
   ];
-  expect(rules.map((retention) => windowsOf(retention).auditMs)).toEqual([2, Infinity, Infinity, 3]);
+  expect(rules.map((retention) => windowsOf(retention).auditMs)).toEqual([
+    30 * DAY_MS,
+    40 * DAY_MS,
+    Infinity,
+    Infinity,
+    3,
+  ]);
 });

@@ -6,15 +6,62 @@ import { deliverMessage } from "../chores/messages.ts";
 import type { Core } from "../core.ts";
 import { keyRecord } from "./lookup.ts";
 
-/** The spaces that may hold records under the run's id and a slash. */
-function spacesOf({ hasStreamed, hasChildren, start }: RunState): string[] {
-  return [
-    SPACES.runData,
-    SPACES.outbox,
-    ...(hasStreamed ? [SPACES.stream] : []),
-    ...(hasChildren ? [SPACES.message] : []),
-    ...(start.maxCostUsd === undefined ? [] : [SPACES.budget]),
-  ];
+const PROBE = 32;
+
+/** The spaces that hold records under a run's id and a slash, each with the runs that may have some. */
+const OWNED: [space: string, mayOwn: (state: RunState) => boolean][] = [
+  [SPACES.runData, () => true],
+  [SPACES.outbox, () => true],
+  [SPACES.stream, ({ hasStreamed }) => hasStreamed],
+  [SPACES.message, ({ hasChildren }) => hasChildren],
+  [SPACES.budget, ({ start }) => start.maxCostUsd !== undefined],
+];
+
+export interface Removal {
+  /** How many runs went. */
+  count: number;
+  /** The tree has an unfinished run in it. */
+  unfinished: boolean;
+}
+
+/** Runs that go together mostly began together and own little, so one scan often does for all. `runIds` are sorted. */
+async function ownedKeys(core: Core, space: string, runIds: string[], after = ""): Promise<string[]> {
+  const [first] = runIds;
+  if (first === undefined) return [];
+  if (runIds.length === 1) {
+    const keys = [];
+    for await (const { key } of core.reader.all({ space, prefix: `${first}/`, after })) keys.push(key);
+    return keys;
+  }
+  const page = await core.reader.scan({ space, after: after > first ? after : first, limit: PROBE });
+  const keys = page.map(({ key }) => key).filter((key) => runIds.includes(ownerOf(key)));
+  const last = page[PROBE - 1]?.key;
+  if (last === undefined) return keys;
+  const left = runIds.filter((runId) => runId >= ownerOf(last));
+  const halves = [left.splice(0, left.length / 2), left];
+  return keys.concat(...(await Promise.all(halves.map((half) => ownedKeys(core, space, half, last)))));
+}
+
+const ownerOf = (key: string) => key.slice(0, key.indexOf("/"));
+
+/** By run. */
+async function ownedRecords(core: Core, states: RunState[]): Promise<Map<string, RecordId[]>> {
+  const owned = new Map<string, RecordId[]>();
+  const add = (runId: string, record: RecordId) =>
+    owned.get(runId)?.push(record) ?? owned.set(runId, [record]);
+  const inSpaces = OWNED.map(async ([space, mayOwn]) => {
+    const runIds = states.filter(mayOwn).map(({ id }) => id);
+    for (const key of await ownedKeys(core, space, runIds.sort())) add(ownerOf(key), { space, key });
+  });
+  const keyed = states.filter(({ start }) => start.key !== undefined);
+  const keys = keyed.map(async ({ id, start }) => {
+    const record = keyRecord(start.project, start.key as string);
+    // The key may have been freed, and name another run by now.
+    if ((await core.reader.record(record))?.value === id) add(id, record);
+  });
+  for (const state of states) for (const { space, key } of indexRecords(state)) add(state.id, { space, key });
+  await Promise.all([...inSpaces, ...keys]);
+  return owned;
 }
 
 /** A child whose start is still on its way is started first, or it would outlive the only run that leads to it. */
@@ -51,36 +98,37 @@ async function endedTree(core: Core, root: RunState): Promise<RunState[][] | und
   return tree;
 }
 
-async function removeOne(core: Core, state: RunState): Promise<boolean> {
-  const { project, key } = state.start;
-  const records: RecordId[] = indexRecords(state).map(({ space, key }) => ({ space, key }));
-  // The key may have been freed, and name another run by now.
-  if (key !== undefined && (await core.reader.record(keyRecord(project, key)))?.value === state.id)
-    records.push(keyRecord(project, key));
-  for (const space of spacesOf(state)) {
-    for await (const owned of core.reader.all({ space, prefix: `${state.id}/` }))
-      records.push({ space, key: owned.key });
-  }
-  const landed = await core.committer.write(records, { runId: state.id, seq: state.seq, remove: true });
+async function removeOne(core: Core, { id, seq }: RunState, records: RecordId[] = []): Promise<boolean> {
+  const landed = await core.committer.write(records, { runId: id, seq, remove: true });
   // A try whose reply was lost leaves no trace of its own.
-  return landed !== undefined || (await core.reader.load(state.id)).state.seq === 0;
+  return landed !== undefined || (await core.reader.load(id)).state.seq === 0;
 }
 
-/** Gives how many runs went. A tree with an unfinished run in it is left whole. */
-export async function removeRun(
-  core: Core,
-  runId: string,
-  wanted = (_root: RunState) => true,
-): Promise<{ count: number; unfinished: boolean }> {
-  const { state } = await core.reader.load(runId);
-  if (state.seq === 0 || !wanted(state)) return { count: 0, unfinished: false };
-  const tree = await endedTree(core, state);
-  let count = 0;
+/** A tree with an unfinished run in it is left whole. */
+export async function removeTrees(core: Core, roots: RunState[]): Promise<Removal[]> {
+  const trees = await Promise.all(
+    roots.map((root) =>
+      root.seq === 0 ? [] : root.end && !root.hasChildren ? [[root]] : endedTree(core, root),
+    ),
+  );
+  const removals = trees.map((levels) => ({ count: 0, unfinished: !levels }));
   // Children go before their parents, so that a crash leaves the rest within reach.
-  for (const level of tree?.reverse() ?? []) {
-    const removed = await Promise.all(level.map((run) => removeOne(core, run)));
-    count += removed.filter(Boolean).length;
-    if (!removed.every(Boolean)) return { count, unfinished: true };
+  for (;;) {
+    const going = removals.flatMap((removal, index) =>
+      removal.unfinished ? [] : (trees[index]?.pop() ?? []).map((state) => ({ state, removal })),
+    );
+    if (going.length === 0) return removals;
+    const states = going.map(({ state }) => state);
+    const owned = await ownedRecords(core, states);
+    const removed = await Promise.all(states.map((state) => removeOne(core, state, owned.get(state.id))));
+    for (const [index, { removal }] of going.entries()) {
+      if (removed[index]) removal.count++;
+      else removal.unfinished = true;
+    }
   }
-  return { count, unfinished: !tree };
+}
+
+export async function removeRun(core: Core, runId: string): Promise<Removal> {
+  const [removal] = await removeTrees(core, [(await core.reader.load(runId)).state]);
+  return removal as Removal;
 }

@@ -4,7 +4,7 @@ import type { RunRow, StoredRecord } from "../../store/store.ts";
 import { checkKeys } from "../../values/check.ts";
 import { type Duration, toMs } from "../../values/duration.ts";
 import { ENDINGS } from "../../values/run.ts";
-import { removeRun } from "../api/remove.ts";
+import { removeTrees } from "../api/remove.ts";
 import type { Core } from "../core.ts";
 
 /** `false` keeps runs for ever. */
@@ -18,7 +18,7 @@ export type Retention =
       /** By name, or by `project/name`. */
       workflows?: Record<string, Window>;
       projects?: Record<string, Window>;
-      /** For entries of the audit log. Default: the longest window of any run. */
+      /** For entries of the audit log. Default: the longest window of any run, and at least 30 days. */
       audit?: Window;
     };
 
@@ -26,18 +26,44 @@ export interface Windows {
   shortestMs: number;
   auditMs: number;
   msFor(project: string, workflow: string): number;
+  shortestMsIn(project: string): number;
 }
 
 const SWEEP_SPACE = "sweep";
-const PAGE = 200;
+/** A short window for runs is set to save room, not to forget who erased what or made a key. */
+const MIN_AUDIT_MS = 30 * 86_400_000;
+const AUDIT_PAGE = 200;
+const MIN_PAGE = 50;
+const MAX_PAGE = 1000;
+/** A page is sized so that its journals, which are read at once, take about this much. */
+const PAGE_LENGTH = 8 << 20;
 const LEASE_MS = 30_000;
 const MAX_GAP_MS = 600_000;
 /** The sweep rests this many times as long as it works, to leave the database to live runs. */
 const REST_FACTOR = 3;
+/** To keep up, runs that expired since the last pass go in at most this share of the time that they took to end. */
+const PACE = 0.75;
 
 interface Place {
   project: string;
   after: Pick<RunRow, "updatedAt" | "runId">;
+  limit: number;
+}
+
+/** One sweep from end to end. */
+interface Pass {
+  /** When the pass before it began. What had expired by then is a backlog, which can wait. */
+  since: number;
+  pace: number;
+  beganAt?: number;
+  place?: unknown;
+}
+
+interface Turn {
+  /** Where to go on from. Absent when the pass is over. */
+  place?: unknown;
+  /** How long the turn and its rest may take. */
+  allowedMs?: number;
 }
 
 export function windowsOf(retention: Retention = false): Windows | undefined {
@@ -55,11 +81,13 @@ export function windowsOf(retention: Retention = false): Windows | undefined {
   const defaultMs = msOf(rules.default ?? false, "retention");
   const all = [defaultMs, ...workflows.values(), ...projects.values()];
   const shortestMs = Math.min(...all);
-  const auditMs = rules.audit === undefined ? Math.max(...all) : msOf(rules.audit, "retention.audit");
+  const auditMs =
+    rules.audit === undefined ? Math.max(...all, MIN_AUDIT_MS) : msOf(rules.audit, "retention.audit");
   if (Math.min(shortestMs, auditMs) === Infinity) return undefined;
   return {
     shortestMs,
     auditMs,
+    shortestMsIn: (project) => Math.min(projects.get(project) ?? defaultMs, ...workflows.values()),
     msFor: (project, workflow) =>
       workflows.get(`${project}/${workflow}`) ??
       workflows.get(workflow) ??
@@ -68,84 +96,92 @@ export function windowsOf(retention: Retention = false): Windows | undefined {
   };
 }
 
-/** Gives where to go on from, or nothing when every project has been swept. */
-async function sweepPage(core: Core, windows: Windows, place: Place | undefined): Promise<Place | undefined> {
-  const now = core.clock.now();
-  const startOf = async (previous?: string) => {
-    const project = (await core.store.projects())
-      .sort()
-      .find((name) => previous === undefined || name > previous);
-    return project === undefined
-      ? undefined
-      : { project, after: { updatedAt: now - windows.shortestMs, runId: "" } };
-  };
-  const here = place ?? (await startOf());
-  if (!here) return undefined;
-  const rows = await core.store.runs({ ...here, standings: [...ENDINGS], limit: PAGE });
-  const endedBy = ({ project, workflow }: RunRow) => now - windows.msFor(project, workflow);
-  const expired = rows.filter((row) => row.updatedAt <= endedBy(row));
-  // A child goes with its root, and a run that was retried since its row was read has a new window.
-  await Promise.all(
-    expired.map((row) =>
-      removeRun(core, row.runId, ({ start, end }) => !start.parent && (end?.at ?? now) <= endedBy(row)),
-    ),
-  );
-  const last = rows[PAGE - 1];
-  return last
-    ? { project: here.project, after: { updatedAt: last.updatedAt, runId: last.runId } }
-    : startOf(here.project);
+async function nextProject(core: Core, windows: Windows, previous = ""): Promise<Place | undefined> {
+  const project = (await core.store.projects())
+    .sort()
+    .find((name) => name > previous && windows.shortestMsIn(name) < Infinity);
+  if (project === undefined) return undefined;
+  const updatedAt = core.clock.now() - windows.shortestMsIn(project);
+  return { project, after: { updatedAt, runId: "" }, limit: MIN_PAGE };
 }
 
-/** Deletes a page of the first project that has old entries. Gives that project's prefix, to go on from. */
-async function sweepAudit(core: Core, { auditMs }: Windows, from = ""): Promise<string | undefined> {
+async function sweepRuns(core: Core, windows: Windows, { place, since, pace }: Pass): Promise<Turn> {
+  const here = (place as Place | undefined) ?? (await nextProject(core, windows));
+  if (!here) return {};
+  const { project, limit } = here;
+  const now = core.clock.now();
+  const rows = await core.store.runs({ ...here, standings: [...ENDINGS] });
+  const keptMs = (workflow: string) => windows.msFor(project, workflow);
+  const expired = rows.filter(({ updatedAt, workflow }) => updatedAt + keptMs(workflow) <= now);
+  const loaded = await Promise.all(expired.map(({ runId }) => core.reader.load(runId)));
+  // A child goes with its root, and a run that was retried since its row was read has a new window.
+  const roots = loaded
+    .map(({ state }) => state)
+    .filter(({ start, end }) => end && !start.parent && end.at + keptMs(start.workflow) <= now);
+  await removeTrees(core, roots);
+
+  const [first, last] = [rows[0], rows[limit - 1]];
+  if (!first || !last) return { place: await nextProject(core, windows, project) };
+  const length = loaded.reduce((sum, { tailLength, snapshotLength }) => sum + tailLength + snapshotLength, 1);
+  const fitting = Math.floor((limit * PAGE_LENGTH) / length);
+  const isFresh = expired.some(({ updatedAt, workflow }) => updatedAt + keptMs(workflow) > since);
+  return {
+    place: {
+      project,
+      after: { updatedAt: last.updatedAt, runId: last.runId },
+      limit: Math.max(MIN_PAGE, Math.min(fitting, 4 * limit, MAX_PAGE)),
+    } satisfies Place,
+    allowedMs: isFresh ? pace * (first.updatedAt - last.updatedAt) : undefined,
+  };
+}
+
+/** Deletes a page of the first project that has old entries. Its place is that project's prefix. */
+async function sweepAudit(core: Core, { auditMs }: Windows, { place = "" }: Pass): Promise<Turn> {
   const space = SPACES.audit;
-  for (let after = from; ; ) {
+  for (let after = place as string; ; ) {
     const [latest] = await core.reader.scan({ space, after, limit: 1 });
-    if (!latest) return undefined;
+    if (!latest) return {};
     const prefix = latest.key.slice(0, latest.key.indexOf("/") + 1);
     const cutOff = prefix + descending(core.clock.now() - auditMs);
-    const old = await core.reader.scan({ space, prefix, after: cutOff, limit: PAGE });
+    const old = await core.reader.scan({ space, prefix, after: cutOff, limit: AUDIT_PAGE });
     if (old.length > 0) await core.committer.write(old.map(({ key }) => ({ space, key })));
-    if (old.length === PAGE) return prefix;
+    if (old.length === AUDIT_PAGE) return { place: prefix };
     after = `${prefix}~`;
   }
 }
 
-/** One sweep from end to end. */
-interface Pass {
-  /** It rests this many times as long as it works. */
-  rest: number;
-  beganAt?: number;
-  place?: unknown;
-  /** How long the pass before it took. */
-  lastMs?: number;
-}
-
-/** A pass clears what ended during the one before. If it took longer than that one, runs end faster than they go. */
-function passAfter({ rest, lastMs = Infinity }: Pass, tookMs: number, gapMs: number): Pass {
-  if (tookMs < gapMs) return { rest: REST_FACTOR, lastMs: tookMs };
-  return { rest: tookMs > lastMs ? 0 : rest, lastMs: tookMs };
+/** Projects are swept in turn, so several busy ones need a brisker pace than one. */
+function passAfter({ since, pace }: Pass, beganAt: number, tookMs: number, gapMs: number): Pass {
+  const coveredMs = beganAt - since;
+  const fitting = coveredMs < gapMs ? pace : (pace * PACE * coveredMs) / (tookMs + 1);
+  return { since: beganAt, pace: Math.max(PACE / 100, Math.min(fitting, PACE)) };
 }
 
 export async function startRetention(core: Core, windows: Windows): Promise<void> {
   const { shortestMs, auditMs } = windows;
-  const handle = async ({ space, key, value, version }: StoredRecord) => {
+  const { clock, committer } = core;
+  const space = SWEEP_SPACE;
+  const handle = async ({ key, value, version }: StoredRecord) => {
     const keptMs = key === "audit" ? auditMs : shortestMs;
-    const sweep = key === "audit" ? sweepAudit : sweepPage;
-    const began = core.clock.now();
-    const pass: Pass = value ? JSON.parse(value) : { rest: REST_FACTOR };
-    pass.beganAt ??= began;
-    const place = keptMs === Infinity ? undefined : await sweep(core, windows, pass.place as never);
-    const now = core.clock.now();
+    const sweep = key === "audit" ? sweepAudit : sweepRuns;
+    const began = clock.now();
+    const pass: Pass = JSON.parse(value);
+    const { beganAt = began } = pass;
+    const { place, allowedMs = Infinity }: Turn = keptMs === Infinity ? {} : await sweep(core, windows, pass);
+    const now = clock.now();
     const gapMs = Math.min(Math.max(keptMs / 4, 1000), MAX_GAP_MS);
-    const dueAt = now + (place ? pass.rest * (now - began) : gapMs);
-    const next = place ? { ...pass, place } : passAfter(pass, now - pass.beganAt, gapMs);
-    await core.committer.write([{ space, key, value: JSON.stringify(next), dueAt, expect: version }]);
+    const restMs = place ? Math.min(REST_FACTOR * (now - began), began + allowedMs - now) : gapMs;
+    const dueAt = now + Math.max(0, Math.round(restMs));
+    const next = place ? { ...pass, beganAt, place } : passAfter(pass, beganAt, now - beganAt, gapMs);
+    await committer.write([{ space, key, value: JSON.stringify(next), dueAt, expect: version }]);
     core.chores.wake(space, dueAt);
   };
-  core.chores.addLane({ spaces: [SWEEP_SPACE], leaseMs: LEASE_MS, handle });
-  const dueAt = core.clock.now();
-  await core.committer.write(
-    ["retention", "audit"].map((key) => ({ space: SWEEP_SPACE, key, value: "", dueAt })),
-  );
+  core.chores.addLane({ spaces: [space], leaseMs: LEASE_MS, handle });
+  // The windows may have changed, so a pass begins anew.
+  const anew = async (key: string) => {
+    const dueAt = clock.now();
+    const { since = dueAt } = JSON.parse((await core.reader.record({ space, key }))?.value || "{}");
+    return { space, key, value: JSON.stringify({ since, pace: PACE } satisfies Pass), dueAt };
+  };
+  await committer.write(await Promise.all(["retention", "audit"].map(anew)));
 }
