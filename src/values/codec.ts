@@ -49,7 +49,11 @@ class Survey {
       this.plain = false;
       if (value instanceof Map) return this.enter([...value].flat(), depth);
       if (value instanceof Set) return this.enter([...value], depth);
-      if (value instanceof Error) return this.enter(takeApart(value).fields, depth);
+      if (value instanceof Error) {
+        const { message, stack = "", fields } = takeApart(value);
+        this.bytes += Math.max(message.length, stack.length);
+        return this.enter(fields, depth);
+      }
       if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) this.bytes += value.byteLength;
       if (type !== null) return true;
     }

@@ -4,6 +4,7 @@ import type { CodeOptions, ValidateFunction } from "ajv";
 import { invalid } from "./check.ts";
 import { messageOf, quote, StepwellError } from "./errors.ts";
 import { type Json, toJson } from "./json.ts";
+import { countReferences, fits } from "./schema-work.ts";
 
 export type JsonSchema = object;
 export type Schema = StandardSchemaV1 | JsonSchema;
@@ -84,21 +85,28 @@ const UNIQUE_ITEMS = {
     new Set(items.map((item) => JSON.stringify(toJson(item), withSortedKeys))).size === items.length,
 } as const;
 
+const OVERGROWN =
+  "refers to itself without end or many times over, or has thousands of properties or choices in one place. Correct its $ref, or move some of them to $defs.";
+
 async function compile(text: string, regExp?: PatternEngine): Promise<ValidateFunction> {
   // `$async` is no word of JSON Schema's, and would make Ajv answer with a promise.
   const { $schema, $async: _, ...schema } = JSON.parse(text);
   // Tuples written as a list under `items`, as TypeBox does, belong to the drafts before 2020.
-  const older = $schema ? !$schema.includes("2020-12") : text.includes('"items":[');
+  const older = $schema ? !String($schema).includes("2020-12") : text.includes('"items":[');
   const Ajv = older ? (await import("ajv/dist/2019.js")).Ajv2019 : (await import("ajv/dist/2020.js")).Ajv2020;
-  const ajv = new Ajv({ strict: false, logger: false, ownProperties: true, code: { regExp } });
+  // Inlining large references, and optimizing the code, each take more than linear time.
+  const options = { inlineRefs: 8, code: { regExp, optimize: false } };
+  const ajv = new Ajv({ strict: false, logger: false, ownProperties: true, ...options });
+  await countReferences(ajv);
   ajv.removeKeyword(UNIQUE_ITEMS.keyword).addKeyword(UNIQUE_ITEMS);
   (await import("ajv-formats")).default.default(ajv);
+  // The library's pattern backtracks.
+  ajv.addFormat("url", (url) => /^(https?|ftp):\/\/\S+$/i.test(url) && URL.canParse(url));
   try {
     return ajv.compile(schema);
   } catch (cause) {
-    throw new StepwellError("invalid_schema", `This is not a valid JSON Schema: ${messageOf(cause)}`, {
-      cause,
-    });
+    const problem = cause instanceof RangeError ? `it ${OVERGROWN}` : messageOf(cause);
+    throw new StepwellError("invalid_schema", `This is not a valid JSON Schema: ${problem}`, { cause });
   }
 }
 
@@ -118,11 +126,12 @@ export function compileJsonSchema(schema: JsonSchema, patterns?: PatternEngine):
 /** Gives `value` if it fits. */
 export function enforce(validator: ValidateFunction, value: unknown, what: string): unknown {
   try {
-    if (validator(value)) return value;
+    if (fits(validator, value)) return value;
   } catch (cause) {
     if (!(cause instanceof RangeError)) throw cause;
-    const message = `${what} cannot be checked: its schema refers to itself without end. Correct its $ref.`;
-    throw new StepwellError("invalid_schema", message, { cause });
+    throw new StepwellError("invalid_schema", `${what} cannot be checked: its schema ${OVERGROWN}`, {
+      cause,
+    });
   }
   const issues = (validator.errors ?? []).map(({ instancePath, message, params }) => ({
     path: instancePath.split("/").slice(1),
