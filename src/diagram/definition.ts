@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { StepwellError } from "../values/errors.ts";
-import { MAX_VALUE_DEPTH } from "../values/limits.ts";
+import { encode } from "../values/codec.ts";
+import { messageOf, StepwellError } from "../values/errors.ts";
 import { type GraphNode, HOLE, type StepConfig, type WorkflowGraph } from "./graph.ts";
 import { assignIds } from "./ids.ts";
 
@@ -58,6 +58,12 @@ function amount() {
 
 /** Draws a JSON definition, given as parsed. */
 export function drawDefinition(name: string, definition: unknown): WorkflowGraph {
+  try {
+    // Refuses cycles, and what nests too deep.
+    encode(definition, "The definition");
+  } catch (cause) {
+    throw new StepwellError("invalid_definition", messageOf(cause), { cause });
+  }
   const { steps } = parse(z.object({ steps: z.array(z.unknown()) }), definition, "");
   const graph: WorkflowGraph = {
     type: "start",
@@ -83,12 +89,6 @@ function parse<T>(schema: z.ZodType<T>, value: unknown, place: string): T {
 
 /** A body or a branch is one step or a list of them. */
 function drawList(steps: unknown, place: string): GraphNode[] {
-  if (place.split(/[.[]/).length > MAX_VALUE_DEPTH) {
-    throw new StepwellError(
-      "invalid_definition",
-      `This definition nests deeper than the limit of ${MAX_VALUE_DEPTH} levels.`,
-    );
-  }
   if (Array.isArray(steps)) return steps.flatMap((step, index) => drawList(step, `${place}[${index}]`));
   const step = parse(Step, steps, place);
   let node = drawStep(step, place);

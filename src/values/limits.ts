@@ -14,3 +14,5 @@ export const MAX_PRIORITY = 100;
 export const PARKED_EVENT_MS = 86_400_000;
 /** For a concurrency or rate limit. */
 export const MAX_GATE_LIMIT = 10_000;
+/** The words and marks of a YAML file, and its values once aliases are written out. */
+export const MAX_YAML_PARTS = 500_000;
