@@ -246,7 +246,7 @@ export default [
   },
   {
     name: "audit, a rare action",
-    size: [500, "entries"],
+    size: [100, "entries"],
     linear: true,
     given: once("audit", async ({ client }, n) => {
       await client.keys.list();
