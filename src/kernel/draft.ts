@@ -34,6 +34,8 @@ export class Draft {
   abortedOn?: string;
   private readonly recordsBefore: readonly RecordChange[];
   private changes?: Map<string, RecordChange>;
+  /** By task, its record as of `changes`. One that is offered and leased in one commit then writes no offer. */
+  private tasksBefore?: Map<string, RecordChange | undefined>;
 
   private readonly exporting: boolean;
   private spans?: RecordedSpan[];
@@ -52,11 +54,17 @@ export class Draft {
     event.seq = state.seq;
     event.at = at;
     if (this.traced) this.export(spanEndedBy(state, event));
-    if ("name" in event) {
+    if ("name" in event && (event.kind === "step.scheduled" || state.ops.get(event.op)?.step?.task)) {
+      this.tasksBefore ??= new Map();
+      if (!this.tasksBefore.has(event.op))
+        this.tasksBefore.set(event.op, operationRecord(state, state.ops.get(event.op)));
+      apply(state, event);
+    } else if ("name" in event) {
       const before = operationRecord(state, state.ops.get(event.op));
       apply(state, event);
       this.replace(before, operationRecord(state, state.ops.get(event.op)));
     } else if (event.kind === "run.paused" || event.kind === "run.resumed") {
+      this.mirrorTasks();
       const ops = state.ops.values();
       const before = ops.map((op) => operationRecord(state, op));
       apply(state, event);
@@ -89,6 +97,7 @@ export class Draft {
 
   /** A later change to a record replaces an earlier one and keeps its guard. */
   change(change: RecordChange): void {
+    this.mirrorTasks();
     this.changes ??= new Map();
     this.recordsLength += change.value?.length ?? 0;
     const expect = this.changes.get(idOf(change))?.expect;
@@ -96,6 +105,7 @@ export class Draft {
   }
 
   touches(change: RecordChange): boolean {
+    this.mirrorTasks();
     return this.changes?.has(idOf(change)) ?? false;
   }
 
@@ -106,6 +116,7 @@ export class Draft {
 
   /** Every record change, with those that follow from the run's final state. Call it once. */
   seal(): RecordChange[] {
+    this.mirrorTasks();
     if (this.spans) {
       const value = JSON.stringify(batchOf(this.state, this.spans));
       this.change({
@@ -136,6 +147,13 @@ export class Draft {
       if (!before && record.space === SPACES.queue) this.followUp(SPACES.gate, gateOfKey(record.key));
     }
     return this.changes ? [...this.changes.values()] : [];
+  }
+
+  private mirrorTasks(): void {
+    const { state, tasksBefore } = this;
+    if (!tasksBefore) return;
+    this.tasksBefore = undefined;
+    for (const [id, before] of tasksBefore) this.replace(before, operationRecord(state, state.ops.get(id)));
   }
 
   private replace(before: RecordChange | undefined, after: RecordChange | undefined): void {
