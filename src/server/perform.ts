@@ -2,6 +2,7 @@
 import { isPerson } from "../engine/api/approvals.ts";
 import { StepwellError } from "../values/errors.ts";
 import { MAX_NAME_LENGTH } from "../values/limits.ts";
+import type { Sender } from "../values/run.ts";
 import { checkArguments, type RichPayloads } from "./arguments.ts";
 import type { Note } from "./audit.ts";
 import { allows } from "./caller.ts";
@@ -44,17 +45,18 @@ function admit(operation: Operation, { caller, core }: Call): void {
 }
 
 /** A refusal is also noted in the project that owns the run, whose data was asked for. */
-async function noteRefusal(operation: Operation, call: Call, note: Note, code: string, target?: string) {
-  const { core, caller, service } = call;
-  if (call.target !== undefined) note.retarget(call.target);
-  const saved = note.refuse(code);
-  const owner =
-    /^run_\w+$/.test(target ?? "") && (await core.reader.load(target as string)).state.start?.project;
-  if (owner && owner !== caller.project) {
-    const who = { ...caller.who, name: null, project: caller.project };
-    await service.audit.note(owner, operation.name, who, target ?? null).refuse(code);
-  }
-  await saved;
+async function noteRefusal(
+  { core, caller }: Call,
+  target: string | undefined,
+  noteIn: (project: string, who: Sender) => Promise<void>,
+) {
+  const noteInOwner = async () => {
+    const owner =
+      /^run_\w+$/.test(target ?? "") && (await core.reader.load(target as string)).state.start?.project;
+    if (owner && owner !== caller.project)
+      await noteIn(owner, { ...caller.who, name: null, project: caller.project });
+  };
+  await Promise.all([noteIn(caller.project, caller.who), noteInOwner()]);
 }
 
 function finished(operation: Operation, { service, caller }: Call, outcome: string, began: number): void {
@@ -77,10 +79,9 @@ export async function perform<Result = unknown>(
   const began = performance.now();
   let target = targetOf(operation, args);
   let note: Note | undefined;
-  const takeNote = () =>
-    operation.scope === "worker"
-      ? undefined
-      : service.audit.note(caller.project, operation.name, caller.who, target ?? null);
+  const action = operation.name;
+  const audited = operation.scope !== "worker";
+  const polled = audited && caller.polls && operation.method === "GET";
   try {
     admit(operation, call);
     const given = more ? await more() : args;
@@ -88,20 +89,34 @@ export async function perform<Result = unknown>(
     const input = checkArguments(operation.input, given, rich);
     if (!work)
       throw new StepwellError("invalid_argument", `${operation.name} is a stream. Use its own route.`);
-    note = takeNote();
+    if (audited && !polled) note = service.audit.note(caller.project, action, caller.who, target ?? null);
     const result = await work(input, call);
     if (call.target !== undefined) note?.retarget(call.target);
     // No data is shown unaudited. A command that took effect is acknowledged whatever became of its entry.
-    await (operation.method === "GET" ? note?.saved() : note?.saved().catch(call.core.report));
+    if (polled)
+      await service.audit.polled(caller.project, {
+        action,
+        who: caller.who,
+        target: call.target ?? target ?? null,
+        args,
+      });
+    else await (operation.method === "GET" ? note?.saved() : note?.saved().catch(call.core.report));
     finished(operation, call, "ok", began);
     return result;
   } catch (error) {
     const { status, body } = problemOf(error);
     if (status >= 500 && body.error !== "engine_closed") service.fault(error, { operation: operation.name });
     // With the store away, there is nowhere to write.
-    if (status !== 503) {
-      note ??= takeNote();
-      if (note) await noteRefusal(operation, call, note, body.error, target).catch(call.core.report);
+    if (audited && status !== 503) {
+      const noteIn = (project: string, who: Sender) => {
+        const about = call.target ?? target ?? null;
+        if (polled)
+          return service.audit.polled(project, { action, who, target: about, args, refusal: body.error });
+        const entry = (project === caller.project && note) || service.audit.note(project, action, who, about);
+        if (about !== null) entry.retarget(about);
+        return entry.refuse(body.error);
+      };
+      await noteRefusal(call, target, noteIn).catch(call.core.report);
     }
     finished(operation, call, body.error, began);
     throw error;
