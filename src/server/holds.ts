@@ -1,4 +1,5 @@
 // Calls that stay open: streams, waits and long polls. They are counted, and end when their caller's right does.
+import type { Cutoff } from "../engine/cutoff.ts";
 import { StepwellError } from "../values/errors.ts";
 import type { Caller } from "./caller.ts";
 
@@ -35,13 +36,43 @@ export class Line {
   }
 }
 
-export class Hold extends AbortController {
+export class Hold implements Cutoff {
   readonly caller: Caller;
+  aborted = false;
+  reason: unknown;
   release!: () => void;
+  private listeners: (() => void)[] = [];
+  private controller?: AbortController;
 
   constructor(caller: Caller) {
-    super();
     this.caller = caller;
+  }
+
+  /** For what needs a real one. */
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.aborted) this.controller.abort(this.reason);
+    return this.controller.signal;
+  }
+
+  abort(reason: unknown): void {
+    if (this.aborted) return;
+    this.aborted = true;
+    this.reason = reason;
+    this.controller?.abort(reason);
+    for (const listener of this.listeners) listener();
+  }
+
+  throwIfAborted(): void {
+    if (this.aborted) throw this.reason;
+  }
+
+  addEventListener(_: "abort", listener: () => void): void {
+    this.listeners.push(listener);
+  }
+
+  removeEventListener(_: "abort", listener: () => void): void {
+    this.listeners = this.listeners.filter((each) => each !== listener);
   }
 }
 
