@@ -2,7 +2,7 @@
 import type { Startable } from "../engine/catalog.ts";
 import type { Core } from "../engine/core.ts";
 import { liveNodes } from "../engine/membership.ts";
-import type { Host, Program } from "../engine/workflow.ts";
+import type { Execution, Host, Program } from "../engine/workflow.ts";
 import type { JournalEvent, Terms } from "../kernel/events.ts";
 import type { RunState } from "../kernel/state.ts";
 import { checkInteger, checkKeys, checkName, invalid } from "../values/check.ts";
@@ -21,12 +21,14 @@ import { type Head, readHead, readHeads, readVersion, writeVersion } from "./ver
 export const DEFINITIONS_PROGRAM = "definitions";
 const MAX_PLANS = 500;
 
-let driver: Promise<typeof import("./driver.ts")> | undefined;
+let loaded: typeof import("./driver.ts") | undefined;
 
-function loadDriver() {
-  driver ??= import("./driver.ts");
-  return driver;
+async function loadDriver() {
+  loaded ??= await import("./driver.ts");
+  return loaded;
 }
+
+const planKey = (project: string, id: string, version: number) => `${project}\n${id}\n${version}`;
 
 const shown = <T extends Head>(head: T) => ({ ...head, createdAt: new Date(head.createdAt) });
 
@@ -40,13 +42,14 @@ function notFound(id: string, version: number | undefined): StepwellError {
 export class Library implements Program {
   private readonly core: Core;
   private readonly plans = new Map<string, Plan>();
+  private readonly finding = new Map<string, Promise<Startable | undefined>>();
   /** By id, the version that this node's file holds, and the highest there was when it was loaded. */
   private readonly files = new Map<string, { version: number; highest: number | undefined }>();
 
   constructor(core: Core) {
     this.core = core;
     core.catalog.programs.set(DEFINITIONS_PROGRAM, this);
-    core.catalog.sources.push((project, id, version) => this.startable(project, id, version));
+    core.catalog.sources.push((project, id, version) => this.lookUp(project, id, version));
   }
 
   api(project: string): Definitions {
@@ -88,9 +91,13 @@ export class Library implements Program {
     }
   }
 
-  async open(host: Host) {
-    const [{ DefinitionExecution }, plan] = await Promise.all([loadDriver(), this.planOf(host.state)]);
-    return new DefinitionExecution(host, plan);
+  open(host: Host): Execution | Promise<Execution> {
+    const { project, workflow, version } = host.state.start;
+    const known = this.plans.get(planKey(project, workflow, version));
+    if (known && loaded) return new loaded.DefinitionExecution(host, known);
+    return Promise.all([loadDriver(), this.planOf(host.state)]).then(
+      ([{ DefinitionExecution }, plan]) => new DefinitionExecution(host, plan),
+    );
   }
 
   async rewind(state: RunState, history: JournalEvent[], from: string | undefined) {
@@ -116,7 +123,7 @@ export class Library implements Program {
   }
 
   private async plan(project: string, id: string, version: number): Promise<Plan | undefined> {
-    const key = `${project}\n${id}\n${version}`;
+    const key = planKey(project, id, version);
     if (this.plans.has(key)) return this.plans.get(key);
     const stored = await readVersion(this.core, project, id, version);
     if (!stored) return undefined;
@@ -131,6 +138,20 @@ export class Library implements Program {
     const plan = await this.plan(start.project, start.workflow, start.version);
     if (!plan) throw notFound(start.workflow, start.version);
     return plan;
+  }
+
+  /** Starts that come together share one lookup, which is made after the last of them has come. */
+  private lookUp(project: string, id: string, version?: number): Promise<Startable | undefined> {
+    const key = planKey(project, id, version ?? 0);
+    let finding = this.finding.get(key);
+    if (!finding) {
+      finding = new Promise((resolve) => process.nextTick(resolve)).then(() => {
+        this.finding.delete(key);
+        return this.startable(project, id, version);
+      });
+      this.finding.set(key, finding);
+    }
+    return finding;
   }
 
   private async latest(project: string, id: string): Promise<number | undefined> {
