@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { journalOf, until, untilPhase } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 import { openServer, upTo } from "./support.ts";
@@ -185,6 +185,33 @@ describe.each(stores)("$name", (store) => {
     expect(chunks.at(-1).text).toMatch(new RegExp(`"step.completed".*"step.scheduled".*${c.lease_id}`));
     expect(await batch(c, { types: ["other"] })).toEqual([]);
     expect(await claim()).toMatchObject([{ type: "d", attempt: 1 }]);
+  });
+
+  test("a waiting claim is given a task in the commit that schedules it, and no offer is written", async () => {
+    const { engine, server, claim, start } = await openWorkers(store);
+    const commit = vi.spyOn(engine.core.store, "commit");
+    const isShared = async () => {
+      const waiting = claim({ types: ["a"], max: 3 });
+      await until(() => server.service.holds.size === 1);
+      const runId = await start({ type: "a" });
+      expect(await waiting).toMatchObject([{ run_id: runId, attempt: 1 }]);
+      const writes = commit.mock.calls.flat(2).filter(({ run }) => run?.runId === runId);
+      const spaces = writes.flatMap(({ records }) => records.map(({ space }) => space));
+      return (
+        writes.length === 1 && spaces.includes("lease") && !spaces.some((space) => space.startsWith("task:"))
+      );
+    };
+    // The task goes through the store while the claim is looking there.
+    await until(isShared);
+  });
+
+  test("a task that is scheduled here goes to no claim while a more urgent one is on offer", async () => {
+    const { engine, claim, start } = await openWorkers(store);
+    expect(await claim({ types: ["a"], wait_ms: 0 })).toEqual([]);
+    const older = await start({ type: "a" });
+    await until(async () => (await journalOf(engine, older)).some(({ kind }) => kind === "step.scheduled"));
+    const [[first], newer] = await Promise.all([claim({ types: ["a"] }), start({ type: "a" })]);
+    expect([first, ...(await claim({ types: ["a"] }))].map(({ run_id }) => run_id)).toEqual([older, newer]);
   });
 
   test("a batch's claim takes no task of another project", async () => {

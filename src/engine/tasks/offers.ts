@@ -1,30 +1,26 @@
 // Claims that wait for tasks. Those that want the same types share one line, and so one look at the store.
 import { taskSpace } from "../../kernel/records.ts";
-import type { StoredRecord } from "../../store/store.ts";
+import type { Taken } from "../../store/store.ts";
 import type { Core } from "../core.ts";
+import type { Cutoff } from "../cutoff.ts";
+import type { Filter, Taker, TaskRef, Waiting } from "./takers.ts";
 import { TASK_TYPE_SPACE, taskSpacesOf } from "./task-types.ts";
 
 /** How long a taken offer is hidden from other nodes while this one leases it. */
 const TAKE_MS = 2000;
 const MAX_TAKE = 500;
 
-export interface Want {
-  max: number;
-  waitMs: number;
-  /** Ends the wait with nothing. */
-  signal?: AbortSignal;
-}
-
 interface Waiter {
-  max: number;
+  taker: Taker;
   /** It leaves after the next look, whatever that finds. */
   late: boolean;
-  leave(offers: StoredRecord[] | Error): void;
+  leave(error?: Error): void;
 }
 
-class Line {
+class Line implements Waiting {
+  readonly project: string;
+  readonly types?: string[];
   private readonly core: Core;
-  private readonly project: string;
   /** Absent: every type. */
   private readonly spaces?: string[];
   private readonly ended: () => void;
@@ -33,57 +29,83 @@ class Line {
   private readonly listening = new Map<string, () => void>();
   private looking = false;
   private again = false;
+  private hints = 0;
+  /** When the first offer that the last look left in the store falls due. A hint voids it. */
+  private drainedUntil = -Infinity;
 
-  constructor(core: Core, project: string, types: string[] | undefined, ended: () => void) {
+  constructor(core: Core, { project, types }: Filter, ended: () => void) {
     this.core = core;
     this.project = project;
+    this.types = types;
     this.spaces = types?.map((type) => taskSpace(project, type));
     this.ended = ended;
     this.listen(this.spaces ?? [TASK_TYPE_SPACE]);
+    core.takers.waiting.add(this);
   }
 
-  join({ max, waitMs, signal }: Want): Promise<StoredRecord[]> {
+  get drained(): boolean {
+    return this.core.clock.now() < this.drainedUntil && !this.core.closing;
+  }
+
+  join(taker: Taker, waitMs: number, signal: Cutoff | undefined): Promise<void> {
     return new Promise((resolve, reject) => {
-      const quit = () => waiter.leave([]);
+      const quit = () => waiter.leave();
       const expire = () => {
         waiter.late = true;
         this.look();
       };
       const cancel = waitMs > 0 ? this.core.clock.after(waitMs, expire) : undefined;
       const waiter: Waiter = {
-        max,
+        taker,
         late: waitMs === 0,
-        leave: (offers) => {
+        leave: (error) => {
           cancel?.();
           signal?.removeEventListener("abort", quit);
           this.waiters.delete(waiter);
           this.endIfIdle();
-          if (offers instanceof Error) reject(offers);
-          else resolve(offers);
+          if (error) reject(error);
+          else resolve();
         },
       };
       signal?.addEventListener("abort", quit);
       this.waiters.add(waiter);
-      this.look();
+      // Nobody is told that there is nothing without a look, since a hint may be on its way.
+      if (waiter.late || !this.drained) this.look();
     });
+  }
+
+  give(task: TaskRef): boolean {
+    const [waiter] = this.waiters;
+    if (!waiter || this.looking || !this.drained) return false;
+    waiter.taker.take(task);
+    waiter.leave();
+    return true;
   }
 
   private listen(spaces: string[]): void {
     for (const space of spaces) {
-      if (!this.listening.has(space)) this.listening.set(space, this.core.chores.listen(space, this.look));
+      if (!this.listening.has(space)) this.listening.set(space, this.core.chores.listen(space, this.hinted));
     }
   }
 
+  /** A drained line stays for the next claim, until a hint. The regular poll is one. */
   private endIfIdle(): void {
-    if (this.looking || this.waiters.size > 0) return;
+    if (this.looking || this.drained || this.waiters.size > 0) return;
     for (const stop of this.listening.values()) stop();
-    this.ended();
+    this.listening.clear();
+    if (this.core.takers.waiting.delete(this)) this.ended();
   }
 
-  private readonly look = (): void => {
+  private readonly hinted = (): void => {
+    this.hints++;
+    this.drainedUntil = -Infinity;
+    this.look();
+  };
+
+  private look(): void {
     this.again = true;
     if (!this.looking) void this.lookWhileAsked();
-  };
+  }
 
   private async lookWhileAsked(): Promise<void> {
     this.looking = true;
@@ -102,27 +124,34 @@ class Line {
   }
 
   private async share(waiters: Waiter[]): Promise<void> {
-    const wanted = waiters.reduce((sum, { max }) => sum + max, 0);
-    const offers = await this.take(Math.min(wanted, MAX_TAKE));
+    const wanted = waiters.reduce((sum, { taker }) => sum + taker.room, 0);
+    const limit = Math.min(wanted, MAX_TAKE);
+    const { hints } = this;
+    const { records: offers, nextDueAt } = await this.take(limit);
     const more = offers.length === MAX_TAKE;
+    this.drainedUntil = hints === this.hints && offers.length < limit ? (nextDueAt ?? Infinity) : -Infinity;
     this.again ||= more;
-    for (const waiter of waiters) {
-      if (!this.waiters.has(waiter)) continue;
-      const share = offers.splice(0, waiter.max);
-      if (share.length > 0 || (waiter.late && !more) || this.core.closing) waiter.leave(share);
+    // Those who came meanwhile get what was taken for any that have left.
+    const asked = new Set(waiters);
+    for (const waiter of this.waiters) {
+      const share = offers.splice(0, waiter.taker.room);
+      for (const { value } of share) waiter.taker.take(JSON.parse(value));
+      const isOver = (waiter.late && !more && asked.has(waiter)) || this.core.closing;
+      if (share.length > 0 || isOver) waiter.leave();
     }
   }
 
-  private async take(limit: number): Promise<StoredRecord[]> {
+  private async take(limit: number): Promise<Taken> {
     const { core } = this;
-    if (core.closing) return [];
-    const spaces = this.spaces ?? (await taskSpacesOf(core.reader, this.project));
-    if (spaces.length === 0) return [];
+    const spaces = core.closing ? [] : (this.spaces ?? (await taskSpacesOf(core.reader, this.project)));
+    if (spaces.length === 0) return { records: [], nextDueAt: null };
     this.listen(spaces);
     const take = () => core.store.take({ spaces, now: core.clock.now(), leaseMs: TAKE_MS, limit });
-    return (await core.outage.patiently(take)).records;
+    return core.outage.patiently(take);
   }
 }
+
+const keyOf = ({ project, types }: Filter) => JSON.stringify([project, types]);
 
 export class Offers {
   private readonly core: Core;
@@ -132,13 +161,17 @@ export class Offers {
     this.core = core;
   }
 
-  /** Up to `max` offers, most urgent first: none only when the wait has ended. */
-  async take(project: string, types: string[] | undefined, want: Want): Promise<StoredRecord[]> {
-    if (want.signal?.aborted) return [];
-    const sorted = types && [...new Set(types)].sort();
-    const key = JSON.stringify([project, sorted]);
-    const line = this.lines.get(key) ?? new Line(this.core, project, sorted, () => this.lines.delete(key));
+  /** As far as this node has heard, no such task is on offer. */
+  areDrained(filter: Filter): boolean {
+    return this.lines.get(keyOf(filter))?.drained === true;
+  }
+
+  /** Gives the taker tasks, most urgent first: none only when the wait has ended. */
+  async fill(taker: Taker, waitMs: number, signal?: Cutoff): Promise<void> {
+    if (signal?.aborted) return;
+    const key = keyOf(taker);
+    const line = this.lines.get(key) ?? new Line(this.core, taker, () => this.lines.delete(key));
     this.lines.set(key, line);
-    return line.join(want);
+    return line.join(taker, waitMs, signal);
   }
 }

@@ -3,7 +3,6 @@
 import { type Grant, type Standing, standingAfter, type TaskResult } from "../../kernel/commands/tasks.ts";
 import { type OperationRef, SPACES } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
-import type { StoredRecord } from "../../store/store.ts";
 import { checkName } from "../../values/check.ts";
 import { decode, encode } from "../../values/codec.ts";
 import { toMs } from "../../values/duration.ts";
@@ -12,25 +11,29 @@ import { MAX_VALUE_BYTES } from "../../values/limits.ts";
 import type { Usage } from "../../values/run.ts";
 import { decodeEach } from "../api/views.ts";
 import type { Core } from "../core.ts";
+import type { Cutoff } from "../cutoff.ts";
 import { dispatch } from "../dispatch.ts";
 import { priced } from "../prices.ts";
 import { leaseIdStem, parseLeaseId, projectTag, refusalOf } from "./leases.ts";
-import { Offers, type Want } from "./offers.ts";
-import type { TaskRef } from "./takers.ts";
+import { Offers } from "./offers.ts";
+import type { Taker, TaskRef } from "./takers.ts";
 import type { Completion, TaskFailure, TaskLease } from "./types.ts";
 
 /** How long a task that a worker could not serve is kept from all workers. */
 const UNSERVABLE_HOLD_MS = 1000;
 const MAX_REMEMBERED = 10_000;
 
-export interface Claim extends Want {
+export interface Claim {
   workerId: string;
+  /** Absent: every type. */
   types?: string[];
+  max: number;
+  waitMs: number;
+  /** Ends the wait with nothing. */
+  signal?: Cutoff;
 }
 
 type Granted = Grant & TaskRef;
-
-const taskOf = (offer: StoredRecord) => JSON.parse(offer.value) as TaskRef;
 
 function toLease(grant: Granted): TaskLease {
   const { leaseId, runId, workflow, version, name, type, attempt, idempotencyKey, traceId } = grant;
@@ -78,34 +81,41 @@ export class Tasks {
   }
 
   /** Empty only when the wait has ended. `report` makes the worker's reports, whose commit the leases share. */
-  async claim(
-    project: string,
-    { workerId, types, ...want }: Claim,
-    report?: () => Promise<unknown>,
-  ): Promise<TaskLease[]> {
-    const { core } = this;
+  async claim(project: string, claim: Claim, report?: () => Promise<unknown>): Promise<TaskLease[]> {
+    const { core, offers } = this;
+    const { workerId, max, waitMs, signal } = claim;
     core.checkOpen();
     checkName(workerId, "worker_id");
+    const types = claim.types && [...new Set(claim.types)].sort();
     for (const type of types ?? []) checkName(type, "An entry of types");
-    const endsAt = core.clock.now() + want.waitMs;
+    const endsAt = core.clock.now() + waitMs;
     const lease = (task: TaskRef) => this.lease(project, workerId, task);
-    if (report) {
-      // Tasks that are on offer already go before those that the reports lead to.
-      const offers = await this.offers.take(project, types, { ...want, waitMs: 0 });
-      const leasing = offers.map(taskOf).map(lease);
-      // The run is in the middle of a command when it calls this.
-      const take = (task: TaskRef) => leasing.push(Promise.resolve(task).then(lease));
-      const taker = { project, types, room: want.max - offers.length, take };
-      if (taker.room > 0 && !want.signal?.aborted) core.takers.add(taker);
-      await report().finally(() => core.takers.delete(taker));
-      const grants = (await Promise.all(leasing)).flat();
-      if (grants.length > 0) return this.deliverable(project, grants, want.signal);
-    }
+    let leasing: Promise<Granted | undefined>[] = [];
+    let gathered: Promise<unknown> | undefined;
+    const taker: Taker = {
+      project,
+      types,
+      room: max,
+      take(task) {
+        // The run may be in the middle of a command.
+        const granting = Promise.resolve(task).then(lease);
+        leasing.push(granting);
+        if (--taker.room > 0 && !report) gathered ??= core.takers.gather(taker, granting);
+      },
+    };
     for (;;) {
-      const offers = await this.offers.take(project, types, want);
-      const grants = (await Promise.all(offers.map(taskOf).map(lease))).flat();
-      if (grants.length > 0 || offers.length === 0) return this.deliverable(project, grants, want.signal);
-      want.waitMs = Math.max(0, endsAt - core.clock.now());
+      if (report) {
+        // Tasks that are on offer already go before those that the reports lead to.
+        if (!offers.areDrained(taker)) await offers.fill(taker, 0, signal);
+        await (signal?.aborted ? report() : core.takers.gather(taker, report()));
+      } else {
+        await offers.fill(taker, Math.max(0, endsAt - core.clock.now()), signal);
+        await gathered;
+      }
+      const grants = (await Promise.all(leasing)).filter((grant) => grant !== undefined);
+      const isOver = leasing.length === 0 && (!report || (waitMs === 0 && offers.areDrained(taker)));
+      if (grants.length > 0 || isOver) return this.deliverable(project, grants, signal);
+      [leasing, gathered, report, taker.room] = [[], undefined, undefined, max];
     }
   }
 
@@ -150,20 +160,24 @@ export class Tasks {
   }
 
   /** An offer that cannot be leased is left alone: it is gone, or it comes back in a moment. */
-  private async lease(project: string, worker: string, step: TaskRef): Promise<Granted | []> {
+  private async lease(project: string, worker: string, step: TaskRef): Promise<Granted | undefined> {
     const { core } = this;
     const lease = { id: leaseIdStem(core, this.tagOf(project), step.runId), worker, ttlMs: this.leaseMs };
-    const grant = await dispatch(core, step.runId, "leaseTask", { op: step.op, lease }, { project }).catch(
-      core.chores.trouble,
-    );
-    if (!grant) return [];
+    let grant: Grant | undefined;
+    try {
+      grant = await dispatch(core, step.runId, "leaseTask", { op: step.op, lease }, { project });
+    } catch (error) {
+      // The start that scheduled it may have been refused.
+      if (!hasCode(error, "run_not_found")) core.chores.trouble(error);
+    }
+    if (!grant) return undefined;
     if (this.steps.size >= MAX_REMEMBERED) this.steps.clear();
     this.steps.set(grant.leaseId, step.op);
     return Object.assign(grant, step);
   }
 
   /** Hands back what would make the answer too large, and everything if its worker has gone. */
-  private deliverable(project: string, grants: Granted[], signal: AbortSignal | undefined): TaskLease[] {
+  private deliverable(project: string, grants: Granted[], signal: Cutoff | undefined): TaskLease[] {
     const leases: TaskLease[] = [];
     let length = 0;
     for (const grant of grants) {

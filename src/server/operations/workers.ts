@@ -94,11 +94,7 @@ async function claim(
   const { types, max = 1, wait_ms: waitMs = 0 } = want;
   const hold = call.hold();
   try {
-    const leases = await tasks.claim(
-      call.project,
-      { workerId, types, max, waitMs, signal: hold.signal },
-      report,
-    );
+    const leases = await tasks.claim(call.project, { workerId, types, max, waitMs, signal: hold }, report);
     return { leases, heartbeatMs: tasks.heartbeatMs };
   } finally {
     hold.release();
