@@ -110,9 +110,9 @@ export function flowControl<Input>(
   };
   if (gates.length === 0 && !delays) return { termsOf: () => fixed, gateLimits };
   const termsOf: TermsOf<Input> = (input, project) => ({
-    ...fixed,
     gates: gates.length > 0 ? gates.map((gate) => gate(input, project)) : undefined,
     debounce: delays && { id: debounceId(input, project), ...delays },
+    ...fixed,
   });
   return { termsOf, gateLimits };
 }

@@ -163,10 +163,14 @@ export class Catalog {
     );
   }
 
-  /** A gate's limit as last deployed, so that changing it has its effect on a backlog. */
-  async limitOf({ rule, limit }: Gate): Promise<number> {
-    const record = rule && (await this.core.reader.record({ space: LIMIT_SPACE, key: rule }));
-    return record ? Number(record.value) : limit;
+  /** Gates' limits as last deployed, so that changing one has its effect on a backlog. */
+  async limitsOf(gates: Gate[]): Promise<(gate: Gate) => number> {
+    const rules = [...new Set(gates.flatMap(({ rule }) => rule ?? []))];
+    const records = await Promise.all(
+      rules.map((key) => this.core.reader.record({ space: LIMIT_SPACE, key })),
+    );
+    const limits = new Map(records.map((record, index) => [rules[index], record?.value]));
+    return ({ rule, limit }) => Number(limits.get(rule) ?? limit);
   }
 
   /** Records this node's workflows, so that processes without their code can start them. */

@@ -8,6 +8,7 @@ import { Committer } from "./committer.ts";
 import { Lingering } from "./driving/lingering.ts";
 import { Permits } from "./driving/permits.ts";
 import { Turns } from "./driving/turns.ts";
+import { Gates } from "./gates/gates.ts";
 import { KeyedQueue } from "./keyed-queue.ts";
 import { join, leave } from "./membership.ts";
 import { engineClosed, Outage } from "./outage.ts";
@@ -38,6 +39,7 @@ export class Core {
   readonly places = new Places(this);
   readonly catalog: Catalog;
   readonly chores: Chores;
+  readonly gates: Gates;
   readonly permits: Permits;
   readonly lingering: Lingering;
   readonly turns: Turns;
@@ -81,6 +83,7 @@ export class Core {
     this.turns = new Turns(clock, this.report);
     this.catalog = new Catalog(this, settings.workflows);
     this.chores = new Chores(this);
+    this.gates = new Gates(this);
   }
 
   readonly report = (error: unknown): void => {

@@ -47,11 +47,13 @@ export class Reader {
   readonly journal: (query: JournalQuery) => Promise<Journal>;
   readonly record: (id: RecordId) => Promise<StoredRecord | undefined>;
   readonly scan: (query: RecordQuery) => Promise<StoredRecord[]>;
+  readonly scans: (queries: RecordQuery[]) => Promise<StoredRecord[][]>;
 
   constructor(store: Statements, outage: Outage) {
     this.journal = batched((queries) => outage.patiently(() => store.journals(queries)));
     this.record = batched((ids) => outage.patiently(() => store.get(ids)));
     this.scan = (query) => outage.patiently(() => store.scan(query));
+    this.scans = (queries) => outage.patiently(() => store.scans(queries));
   }
 
   /** A state with `seq` 0 means that there is no such run. */

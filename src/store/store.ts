@@ -123,7 +123,7 @@ export interface Heartbeat extends RecordId {
   stallMs: number;
 }
 
-export type Statements = Pick<Store, "commit" | "journals" | "get" | "scan">;
+export type Statements = Pick<Store, "commit" | "journals" | "get" | "scan" | "scans">;
 
 /**
  * Methods reject with `store_unavailable` when trying again may help (for `commit`, the outcome is then
@@ -155,6 +155,8 @@ export interface Store {
   get(ids: RecordId[]): Promise<(StoredRecord | undefined)[]>;
   /** In key order. */
   scan(query: RecordQuery): Promise<StoredRecord[]>;
+  /** Several scans of one moment, in one round trip. */
+  scans(queries: RecordQuery[]): Promise<StoredRecord[][]>;
   /** Leases due records, never to two takers at once. */
   take(query: TakeQuery): Promise<Taken>;
 

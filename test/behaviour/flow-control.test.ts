@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { latch, runToEnd, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 import { begin, DAY_MS, deploy, fail, flow, gauge, NO_RETRY, range, untilAborted, wait } from "./app.ts";
@@ -29,6 +29,62 @@ describe.each(stores)("concurrency on $name", (store) => {
     await Promise.all(range(60).map((n) => runToEnd(nodes[n % 3], "flow", n % 4)));
     expect(all.peak).toBe(5);
     expect(Math.max(...byKey.map(({ peak }) => peak))).toBe(2);
+  });
+
+  it("begins a run in its start's own commit where there is room, with one read for many keys", async () => {
+    const app = await deploy(
+      store,
+      flow((wf) => wf.do("a", untilAborted), {
+        concurrency: [{ limit: 100 }, { limit: 1, key: (key) => key }],
+        rateLimit: { limit: 100, period: "1h" },
+      }),
+    );
+    const scans = vi.spyOn(app.engine.core.store, "scans");
+    const runs = await app.runs.startMany(range(50).map((input) => ({ workflow: "flow", input })));
+    expect(runs.map(({ phase }) => phase)).toEqual(Array(50).fill("working"));
+    expect(scans).toHaveBeenCalledTimes(1);
+  });
+
+  it("lets no new run pass the line while a freed slot is being handed out", async () => {
+    const begun = [];
+    const app = await deploy(
+      store,
+      flow((wf, n) => wf.do("a", () => begun.push(n)), { concurrency: 1 }),
+    );
+    const ids = [];
+    for (const n of range(150)) ids.push((await app.start(n)).id);
+    await Promise.all(ids.map((id) => app.runs.wait(id)));
+    expect(begun).toEqual(range(150));
+  });
+
+  it("gives the last slot to the most urgent of the runs that are started together", async () => {
+    const app = await deploy(
+      store,
+      flow((wf) => wf.do("a", untilAborted), { concurrency: 1 }),
+    );
+    const runs = await app.runs.startMany([0, 5, 5].map((priority) => ({ workflow: "flow", priority })));
+    expect(runs.map(({ phase }) => phase)).toEqual(["queued", "working", "queued"]);
+  });
+
+  it("starts a run into the line when another node takes the slot that it saw free", async () => {
+    const app = await deploy(
+      store,
+      flow((wf) => wf.do("a", untilAborted), { concurrency: 1 }),
+    );
+    const other = await app.join();
+    const { store: database } = app.engine.core;
+    const read = database.scans.bind(database);
+    const runs = [];
+    vi.spyOn(database, "scans").mockImplementationOnce(async (queries) => {
+      const pages = await read(queries);
+      runs.push(await other.runs.start({ workflow: "flow" }));
+      return pages;
+    });
+    const second = await app.runs.start({ workflow: "flow" });
+    const [first] = runs;
+    expect([first.phase, second.phase]).toEqual(["working", "queued"]);
+    await other.runs.cancel(first.runId);
+    await app.handle(second.runId).reaches("working");
   });
 
   it("lets a busy key starve nobody, and names the slot's holder", async () => {

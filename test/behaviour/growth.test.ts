@@ -6,7 +6,7 @@ import { begin, deploy, flow, range, wait } from "./app.ts";
 /** Counts the characters that an engine sends to its store, and gets from it. */
 function meter({ core: { store } }) {
   const counts = { written: 0, read: 0 };
-  for (const method of ["commit", "journals", "get", "scan", "take", "runs"]) {
+  for (const method of ["commit", "journals", "get", "scan", "scans", "take", "runs"]) {
     const call = store[method].bind(store);
     store[method] = async (argument) => {
       const result = await call(argument);

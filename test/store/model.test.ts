@@ -53,6 +53,7 @@ const calls = fc.oneof(
   call("ownedBy", fc.constantFrom("n1", "n2")),
   call("get", few(fc.record({ space, key }))),
   call("scan", fc.record({ space, prefix: maybe(key), after: maybe(key), limit })),
+  call("scans", few(fc.record({ space, prefix: maybe(key), after: maybe(key), limit }))),
   call("take", fc.record({ spaces: few(space), prefix: maybe(key), now: small, leaseMs: small, limit })),
 );
 
@@ -102,7 +103,7 @@ describe.each(stores)("$name", ({ newDb }) => {
       if ((actual.records ?? actual).length > 0) outcomes.add(method);
       if (method === "commit") for (const landed of actual) outcomes.add(landed);
     }
-    // Each of the ten methods gave something, and writes both landed and missed.
-    expect(outcomes.size).toBe(12);
+    // Each of the eleven methods gave something, and writes both landed and missed.
+    expect(outcomes.size).toBe(13);
   });
 });

@@ -91,6 +91,10 @@ export class Model {
       .slice(0, limit);
   }
 
+  scans(queries) {
+    return queries.map((query) => this.scan(query));
+  }
+
   /** Records that fall due together may be taken in any order: `preferred` says which went first. */
   take({ spaces, prefix, now, leaseMs, limit }, preferred) {
     const place = (record) => preferred.findIndex((other) => idOf(other) === idOf(record)) + 1 || limit + 1;

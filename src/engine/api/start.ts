@@ -166,11 +166,13 @@ async function create(
   core.takeOn(runId);
   const records = recordsFor?.(runId);
   await core.places.take(start, runId, (places, guards) =>
-    dispatch(core, runId, "start", places ? { ...start, places } : start, {
-      isNew: true,
-      records: guards ? [...guards, ...(records ?? [])] : records,
-      capture,
-    }),
+    core.gates.enter(start, runId, () =>
+      dispatch(core, runId, "start", places ? { ...start, places } : start, {
+        isNew: true,
+        records: guards ? [...guards, ...(records ?? [])] : records,
+        capture,
+      }),
+    ),
   );
   return { run: run as Run, created: true };
 }

@@ -46,7 +46,7 @@ function describe(core: Core, { name, dueAt, step, wait, child }: Operation): st
 
 async function atGate(core: Core, gate: Gate): Promise<string> {
   const { id, periodMs } = gate;
-  const limit = await core.catalog.limitOf(gate);
+  const limit = (await core.catalog.limitsOf([gate]))(gate);
   if (periodMs !== undefined)
     return `It is queued behind the rate limit of ${limit} starts in ${formatMs(periodMs)}, and begins when its turn comes.`;
   const holders = (await core.reader.scan({ space: SPACES.slot, prefix: `${id}/`, limit })).map(

@@ -9,7 +9,7 @@ import { answerMail, dispatch, MAIL_SPACE, REPLY_SPACE } from "../dispatch.ts";
 import { freeSlot } from "../driving/winding-down.ts";
 import { Unblocker } from "./blocked.ts";
 import { FollowUps } from "./follow-ups.ts";
-import { admitAtGate } from "./gates.ts";
+
 import { Lane, type LaneSpec } from "./lane.ts";
 import { deliverMessage } from "./messages.ts";
 import { Reaper } from "./reaper.ts";
@@ -52,7 +52,6 @@ export class Chores {
     this.followUps = new FollowUps(core, {
       [SPACES.message]: deliverMessage,
       [SPACES.topic]: matchTopic,
-      [SPACES.gate]: admitAtGate,
     });
     this.ready = new Lane(core, {
       spaces: [],
@@ -68,7 +67,7 @@ export class Chores {
   }
 
   get idle(): boolean {
-    return this.followUps.idle;
+    return this.followUps.idle && this.core.gates.idle;
   }
 
   private readonly trees = () => this.core.roots && [...this.core.roots].map((root) => `${root}/`);
@@ -106,7 +105,9 @@ export class Chores {
     this.register(this.ready);
     lane([SPACES.timer], this.trees, ({ key }) => dispatch(core, runOfKey(key), "tick", undefined));
     lane([SPACES.message], this.trees, (record) => followUps.handle(record));
-    lane([SPACES.topic, SPACES.gate], shared, (record) => followUps.handle(record));
+    lane([SPACES.topic, SPACES.gate], shared, async (record) =>
+      record.space === SPACES.gate ? core.gates.marked(record, true) : followUps.handle(record),
+    );
     lane([SPACES.lease, SPACES.slot, ...EXPIRING], shared, (record) => this.expire(record));
     this.addLane({
       spaces: [SPACES.spend],
@@ -146,10 +147,12 @@ export class Chores {
   committed({ token, records }: Pick<Write, "token" | "records">): void {
     this.core.taskTypes.committed(records);
     for (const { space, key, value, dueAt } of records) {
+      if (value === undefined && space === SPACES.slot) this.core.gates.freed(key);
       if (value === undefined) continue;
       for (const listener of this.listeners.get(space) ?? []) listener();
       if (dueAt === undefined) continue;
-      if (this.followUps.covers(space))
+      if (space === SPACES.gate) this.core.gates.marked({ key, version: token });
+      else if (this.followUps.covers(space))
         void this.followUps.handle({ space, key, value, dueAt, version: token });
       else this.wake(space, dueAt);
     }

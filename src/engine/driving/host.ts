@@ -217,9 +217,11 @@ export class RunHost implements Host {
     if (unseen) return this.begin([], [...unseen]);
     const recent = uncommitted.filter((event) => event.seq >= segmentSeq);
     if (segmentSeq >= committedSeq) return this.begin(recent, []);
-    return this.core.outage
-      .outlast(() => this.core.reader.events(id, segmentSeq, committedSeq))
-      .then((stored) => this.begin(currentHistory(stored.concat(recent)), []));
+    const replay = (stored: JournalEvent[]) => this.begin(currentHistory(stored.concat(recent)), []);
+    // A run that has only queued has one event, which its state holds.
+    const started = this.state.start as JournalEvent;
+    if (committedSeq === 1 && started.seq === 0) return replay([started]);
+    return this.core.outage.outlast(() => this.core.reader.events(id, segmentSeq, committedSeq)).then(replay);
   }
 
   private begin(history: JournalEvent[], unseen: JournalEvent[]): Promise<void> | undefined {

@@ -95,6 +95,8 @@ export async function encrypted(
     commit: (writes) => store.commit(writes.map((write) => encryptWrite(cipher, write))),
     get: async (ids) => Promise.all((await store.get(ids)).map((stored) => stored && record(stored))),
     scan: async (query) => Promise.all((await store.scan(query)).map(record)),
+    scans: async (queries) =>
+      Promise.all((await store.scans(queries)).map((page) => Promise.all(page.map(record)))),
     async journals(queries) {
       const journals = (await store.journals(queries)).map(async ({ snapshot, chunks }, index) => {
         const chunk = async ({ seq, text }: Chunk) => ({

@@ -22,7 +22,7 @@ export type RecordRow = [
 type ListRow = [runId: string, workflow: string, standing: string, updatedAt: string, owner: string | null];
 type ChunkRow = [place: string, isSnapshot: string, seq: string, text: string];
 
-export function toRecord([space, key, value, version, dueAt]: RecordRow): StoredRecord {
+export function toRecord([space, key, value, version, dueAt]: [...RecordRow, ...unknown[]]): StoredRecord {
   return { space, key, value, version, dueAt: dueAt === null ? null : Number(dueAt) };
 }
 
@@ -107,5 +107,23 @@ export abstract class Reads {
 
   async scan({ space, prefix = "", after, limit }: RecordQuery): Promise<StoredRecord[]> {
     return (await this.select<RecordRow>("scan", space, prefix, after, capped(limit))).map(toRecord);
+  }
+
+  async scans(queries: RecordQuery[]): Promise<StoredRecord[][]> {
+    const rows = await this.query<[...RecordRow, place: string]>(
+      `select c1, c2, c3, c4, c5, place
+       from unnest($1::text[], $2::text[], $3::text[], $4::int[]) with ordinality as t (space, prefix, after_key, most, place),
+         lateral ${this.schema}.scan(space, prefix, after_key, most) with ordinality as r
+       order by place, r.ordinality`,
+      [
+        texts(queries.map(({ space }) => space)),
+        texts(queries.map(({ prefix = "" }) => prefix)),
+        texts(queries.map(({ after }) => after)),
+        ints(queries.map(({ limit }) => capped(limit))),
+      ],
+    );
+    const pages = queries.map((): StoredRecord[] => []);
+    for (const row of rows) pages[Number(row[5]) - 1]?.push(toRecord(row));
+    return pages;
   }
 }

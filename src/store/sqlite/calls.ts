@@ -42,6 +42,9 @@ export abstract class Calls {
   scan(query: RecordQuery) {
     return this.call("scan", query);
   }
+  scans(queries: RecordQuery[]) {
+    return this.call("scans", queries);
+  }
   take(query: TakeQuery) {
     return this.call("take", query);
   }

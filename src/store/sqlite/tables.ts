@@ -1,4 +1,4 @@
-// The store's methods as synchronous SQL.
+// The store's methods as synchronous SQL. A limit is bound behind a plus, or SQLite plans anew at each call.
 import type { Database, Statement } from "better-sqlite3";
 import type {
   Chunk,
@@ -137,7 +137,7 @@ export class Tables {
          and standing = @${index} and (updated_at, run_id) < (@updatedAt, @runId)`,
     );
     return this.sql<RunRow>(
-      `${arms.join(" union all ")} order by updatedAt desc, runId desc limit @limit`,
+      `${arms.join(" union all ")} order by updatedAt desc, runId desc limit +@limit`,
     ).all({
       ...standings,
       ...{ project, workflow, updatedAt, runId, limit },
@@ -179,8 +179,12 @@ export class Tables {
 
   scan({ space, prefix = "", after, limit }: RecordQuery): StoredRecord[] {
     return this.sql<StoredRecord>(
-      `select ${RECORD} from records where space = ? and key >= max(?, ?) and key < ? and key is not ? order by key limit ?`,
+      `select ${RECORD} from records where space = ? and key >= max(?, ?) and key < ? and key is not ? order by key limit +?`,
     ).all(space, prefix, after ?? "", prefix + LAST, after ?? null, limit);
+  }
+
+  scans(queries: RecordQuery[]): StoredRecord[][] {
+    return this.transact("begin", () => queries.map((query) => this.scan(query)));
   }
 
   take(query: TakeQuery): Taken {
@@ -202,7 +206,7 @@ export class Tables {
     // The plus keeps a search by prefix on the key's index.
     const where = prefix ? "key >= @prefix and key < @end and +due_at <= @by" : "due_at <= @by";
     const due = this.sql<{ id: number; dueAt: number }>(
-      `select rowid as id, due_at as dueAt from records where space = @space and ${where} order by ${prefix ? "+" : ""}due_at limit @limit`,
+      `select rowid as id, due_at as dueAt from records where space = @space and ${where} order by ${prefix ? "+" : ""}due_at limit +@limit`,
     );
     return spaces
       .flatMap((space) => due.all({ space, prefix, end: `${prefix}${LAST}`, by, limit }))
