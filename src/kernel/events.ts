@@ -99,6 +99,8 @@ export interface Start extends Terms {
   notBefore?: number;
   deadline?: number;
   labels?: Record<string, string>;
+  /** Who asked a server for this one run. A fork keeps its original's. */
+  startedBy?: Sender;
   fork?: { of: string; clock: number };
 }
 

@@ -84,6 +84,7 @@ export const starting = [
     statuses: { 201: "A new run. With 200, the key or a debounce gave an earlier one." },
     async handle(input, call) {
       const start = await planStart(call.core, call.project, startOf(input, call));
+      start.startedBy = call.caller.who;
       // Taken first, so that a caller who is refused it has started nothing.
       const hold = input.wait_ms ? call.hold(input.wait_ms) : undefined;
       try {
