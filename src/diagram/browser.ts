@@ -2,6 +2,7 @@
 
 export * from "./graph.ts";
 export { type ExecutedOperation, matchOperations } from "./match.ts";
+export { endsAway, type Lane, type Part, partsOf } from "./render/flow.ts";
 export { type Label, labelOf } from "./render/labels.ts";
 export { type Box, type Edge, type Layout, layout } from "./render/layout.ts";
 export { renderMermaid } from "./render/mermaid.ts";

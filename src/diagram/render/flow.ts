@@ -5,6 +5,8 @@ import { listsOf } from "../walk.ts";
 import { branchLabel, type Label, labelOf } from "./labels.ts";
 
 export interface Lane {
+  /** Only a way out of a question has one. */
+  id?: string;
   label: string;
   parts: Part[];
   /** Taken only on failure, or left running. */
@@ -102,10 +104,10 @@ function partOf(node: GraphNode, graph: WorkflowGraph): Part[] {
         const runsOn: Part[] = branch.falls_through
           ? [{ type: "card", id: "", label: titled("falls through"), exit: true }]
           : [];
-        return [{ label: text, parts: [...inner(branch.nodes), ...runsOn] }];
+        return [{ id: `${id}/${index}`, label: text, parts: [...inner(branch.nodes), ...runsOn] }];
       });
       if (node.branches.every((branch) => branch.condition))
-        lanes.push({ label: simple ? "no" : "otherwise", parts: [] });
+        lanes.push({ id: `${id}/else`, label: simple ? "no" : "otherwise", parts: [] });
       return [
         { type: "split", id, question: simple || node.type === "switch" ? label : titled("if"), lanes },
       ];

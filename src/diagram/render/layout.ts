@@ -2,7 +2,12 @@ import type { WorkflowGraph } from "../graph.ts";
 import { endsAway, type Lane, type Part, partsOf } from "./flow.ts";
 import { type Label, printable } from "./labels.ts";
 
-export interface Box {
+interface InLane {
+  /** The id of the innermost way out of a question that it is part of. */
+  lane?: string;
+}
+
+export interface Box extends InLane {
   shape: "terminal" | "card" | "exit" | "question" | "frame" | "caption";
   /** The id of the graph's node, or empty for a box that has none. */
   id: string;
@@ -18,7 +23,7 @@ export interface Box {
 
 export type Point = [x: number, y: number];
 
-export interface Edge {
+export interface Edge extends InLane {
   points: Point[];
   arrow: boolean;
   dashed: boolean;
@@ -222,6 +227,7 @@ function split(lanes: Lane[]): Piece {
     place(x, y, into) {
       for (const { lane, body, caption, offset, rejoins } of columns) {
         const at = x - left + offset;
+        const [boxes, edges] = [into.boxes.length, into.edges.length];
         line(
           into,
           [
@@ -245,6 +251,8 @@ function split(lanes: Lane[]): Piece {
             false,
             lane.dashed,
           );
+        if (lane.id)
+          for (const part of [...into.boxes.slice(boxes), ...into.edges.slice(edges)]) part.lane ??= lane.id;
       }
     },
   };
