@@ -7,6 +7,7 @@ import {
   existsSync,
   mkdirSync,
   mkdtempSync,
+  readdirSync,
   readFileSync,
   rmSync,
   symlinkSync,
@@ -18,6 +19,9 @@ import { beforeAll, expect, test } from "vitest";
 import { ROOT, startProcess, writeFiles } from "../support/cli.ts";
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+const entries = Object.keys(manifest.exports)
+  .filter((entry) => entry !== "./package.json")
+  .map((entry) => `stepwell${entry.slice(1)}`);
 const cwd = mkdtempSync(join(tmpdir(), "stepwell-"));
 const installed = join(cwd, "node_modules/stepwell");
 
@@ -35,6 +39,8 @@ beforeAll(() => {
   });
   mkdirSync(installed, { recursive: true });
   execFileSync("tar", ["-xzf", join(cwd, packed.trim()), "--strip-components=1", "-C", installed]);
+  // A bare `tsc` may have been the last to write `dist`.
+  execFileSync(process.execPath, ["scripts/bundle.js", join(installed, "dist")], { cwd: ROOT });
   for (const name of [...Object.keys(manifest.dependencies), "typebox", "@types/node"]) link(name);
   copyFileSync(join(import.meta.dirname, "consumer.ts"), join(cwd, "consumer.ts"));
   writeFiles(cwd, { "package.json": '{ "type": "module" }' });
@@ -56,13 +62,30 @@ test("the command runs a TypeScript file", async () => {
   expect(json).toEqual({ total: 3, currency: "EUR" });
 });
 
-test("every entry point loads", async () => {
-  const entries = Object.keys(manifest.exports).filter((entry) => entry !== "./package.json");
-  const script = entries.map((entry) => `import "stepwell${entry.slice(1)}";`).join("");
-  expect(await run(process.execPath, "--input-type=module", "-e", script)).toMatchObject({
-    code: 0,
-    stderr: "",
-  });
+test("every entry point gives require the very module that import gets", async () => {
+  const script = `for (const entry of ${JSON.stringify(entries)})
+    import(entry).then((imported) => assert.deepStrictEqual({ ...require(entry) }, { ...imported }));`;
+  expect(await run(process.execPath, "-e", script)).toMatchObject({ code: 0, stderr: "" });
+});
+
+test("the modules that hold other projects' code load without those projects, and credit them", async () => {
+  const dist = join(installed, "dist");
+  const holders = readdirSync(dist, { recursive: true })
+    .map((name) => join(dist, name))
+    .filter((path) => path.endsWith(".js") && readFileSync(path, "utf8").includes("THIRD-PARTY"));
+  const script = holders.map((path) => `import ${JSON.stringify(path)};`).join("");
+  expect(holders).toContain(join(dist, "agents/mcp.js"));
+  expect(await run(process.execPath, "--input-type=module", "-e", script)).toMatchObject({ code: 0 });
+  expect(readFileSync(join(dist, "THIRD-PARTY.txt"), "utf8")).toMatch(/^@modelcontextprotocol\/sdk \d/m);
+});
+
+test("the types of every entry point are whole, and open to CommonJS", async () => {
+  const imports = entries.map((entry, index) => `export * as entry${index} from "${entry}";`);
+  const misuse = ['import { createEngine } from "stepwell";', "// @ts-expect-error", "createEngine(1);"];
+  writeFiles(cwd, { "common.cts": [...imports, ...misuse].join("\n") });
+  // Without skipLibCheck, so a type that needs a package which users lack is an error.
+  const flags = "--noEmit --strict --module node16 --types node common.cts".split(" ");
+  expect(await run(join(ROOT, "node_modules/.bin/tsc"), ...flags)).toMatchObject({ code: 0, stdout: "" });
 });
 
 test("types flow from a schema to run, start and wait", async () => {
