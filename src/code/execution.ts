@@ -16,7 +16,9 @@ import { quote, StepwellError } from "../values/errors.ts";
 import { toFailure } from "../values/failure.ts";
 import { Context } from "./context.ts";
 import { Continuation, Stop } from "./endings.ts";
+import { GroupOperation } from "./group.ts";
 import { Ledger, type Recorded } from "./ledger.ts";
+import { answered, rejectOnAbort } from "./nested.ts";
 import type { Observer, Operation } from "./operation.ts";
 import { Races } from "./races.ts";
 import { rollBack } from "./rollback.ts";
@@ -102,6 +104,7 @@ export class CodeExecution implements Execution, Observer {
     op.askedSeq = this.shownSeq;
     op.openedSeq = recorded?.seq;
     op.scope.countUnsettled(1);
+    if (op.scope.attempt) rejectOnAbort(op.scope.attempt, op);
     this.asked.set(op.id, op);
     this.pending.push(op);
     this.host.nudge();
@@ -197,7 +200,11 @@ export class CodeExecution implements Execution, Observer {
       if (this.reused.at(-1) !== reused) this.host.nudge();
       return false;
     }
-    if (this.ledger.unclaimed.size > 0) return false;
+    if (this.ledger.unclaimed.size > 0) {
+      if (this.lastSettledSeq <= this.host.position)
+        this.reach(this.ledger.unclaimed.keys().next().value ?? "");
+      return false;
+    }
     if (this.races?.changed.size && this.lastSettledSeq <= this.host.position) this.reportWaits(this.races);
     if (this.held.length > 0) {
       for (const work of this.held.splice(0)) {
@@ -266,6 +273,15 @@ export class CodeExecution implements Execution, Observer {
     this.races?.delete(op);
   }
 
+  /** Tells each `wf.parallel` around a recorded operation that the replay needs it. */
+  private reach(id: string): void {
+    const parts = id.split("/");
+    for (let length = 1; length < parts.length; length++) {
+      const group = this.asked.get(parts.slice(0, length).join("/"));
+      if (group instanceof GroupOperation) group.reach(Number(parts[length]));
+    }
+  }
+
   private reportWaits(races: Races): void {
     for (const wait of races.changed) {
       const recorded = this.host.state.ops.get(wait.id)?.wait?.mode;
@@ -279,6 +295,7 @@ export class CodeExecution implements Execution, Observer {
     const op = this.asked.get(event.op);
     const nested = op ? op.scope.attempt !== undefined : !this.ledger.unclaimed.has(event.op);
     if (nested && !(op && op.askedSeq <= event.seq)) return true;
+    if (!op) this.reach(event.op);
     if (!op || !(op.scope.dead || op.isReadyFor(event))) return false;
     if (!nested) {
       this.clock = Math.max(this.clock, event.at);
@@ -294,6 +311,7 @@ export class CodeExecution implements Execution, Observer {
     if (op.scope.dead) return;
     op.delivered = true;
     op.scope.countUnsettled(-1);
+    if (op.scope.attempt) answered(op.scope.attempt, op);
     op.settle(event);
   }
 

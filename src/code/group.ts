@@ -15,6 +15,9 @@ export class GroupOperation extends Operation {
   private readonly inside: Scope;
   private result?: { value: unknown } | { error: unknown };
   private readonly finished: { index: number; value: unknown }[] = [];
+  /** Of `wf.parallel`. `next` is the first item that has not begun. */
+  private items?: { next: number; count: number; begin(): void };
+  private readonly running = new Set<Scope>();
 
   constructor(
     execution: CodeExecution,
@@ -54,21 +57,33 @@ export class GroupOperation extends Operation {
 
   parallel<Item>(items: Item[], each: (item: Item, index: number) => unknown, concurrency: number): void {
     const results = new Array(items.length);
-    let next = 0;
-    const startNext = () => {
-      const index = next++;
+    const begin = () => {
+      const index = line.next++;
       this.branch(
         String(index),
         () => each(items[index] as Item, index),
         (value) => {
           results[index] = value;
           if (this.finished.push({ index, value }) === items.length) this.close({ value: results });
-          else if (next < items.length) startNext();
+          else if (line.next < items.length && this.running.size < concurrency) begin();
         },
       );
     };
+    const line = { next: 0, count: items.length, begin };
+    this.items = line;
     if (items.length === 0) this.close({ value: results });
-    while (next < Math.min(items.length, concurrency) && !this.inside.dead) startNext();
+    while (line.next < Math.min(items.length, concurrency) && !this.inside.dead) begin();
+  }
+
+  /**
+   * The journal has work of this item, which began under a higher `concurrency` than the code now gives.
+   * An item that awaits no operation is merely slow to end, and will make room by itself.
+   */
+  reach(index: number): void {
+    const { items } = this;
+    if (!items || !(index >= items.next && index < items.count)) return;
+    for (const scope of this.running) if (scope.unsettled === 0) return;
+    while (items.next <= index && !this.inside.dead) items.begin();
   }
 
   race(branches: [string, () => unknown][]): void {
@@ -79,9 +94,11 @@ export class GroupOperation extends Operation {
   private branch(segment: string, run: () => unknown, done: (value: unknown) => void): void {
     if (this.inside.dead) return;
     const scope = new Scope(this.execution, `${this.id}/${segment}/`, this.inside, this.id);
+    this.running.add(scope);
     void currentScope.run(scope, async () => {
       try {
         const value = await run();
+        this.running.delete(scope);
         if (!this.inside.dead) done(value);
       } catch (error) {
         this.close({ error });

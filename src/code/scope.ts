@@ -41,8 +41,9 @@ export class Scope {
   racing: boolean;
   /** Random values drawn so far. */
   draws = 0;
+  /** Operations asked for in it that have not been answered. */
+  unsettled = 0;
   private ended = false;
-  private unsettled = 0;
   private counts?: Map<string, number>;
 
   constructor(owner: ScopeOwner, path = "", parent?: Scope, op?: string, attempt?: Attempt) {
@@ -73,8 +74,8 @@ export class Scope {
 
   /** A step's clock and permit pause while it has operations of its own open. */
   countUnsettled(by: 1 | -1): void {
-    if (this.attempt === this.parent?.attempt) return;
     this.unsettled += by;
+    if (this.attempt === this.parent?.attempt) return;
     if (this.unsettled > 0) this.attempt?.suspend();
     else this.attempt?.resume();
   }
