@@ -9,20 +9,19 @@ import { tempDir } from "../support/stores.ts";
 import {
   command,
   expectAccessible,
+  link,
   node,
   openDashboard,
   openPage,
   PHONE,
   press,
+  runIdIn,
   runIs,
   sees,
   shows,
+  step,
 } from "./support.ts";
 import { order, world } from "./workflows.ts";
-
-const link = (page, name) => page.getByRole("link", { name }).first().click();
-const step = (page) => page.getByRole("region", { name: "Step" });
-const runIdIn = (page) => /run_\w+/.exec(page.url())[0];
 
 describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
   test("a run is started, watched, approved by a second person on a phone, and retried after it fails", async () => {
@@ -49,6 +48,11 @@ describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
     await sees(node(page, "review large order"), /expires in (2d|1d 23h)/);
     await sees(page, 'It is waiting at "review large order"');
     expect(await node(page, "check for fraud").getAttribute("class")).toContain("unreached");
+    expect(await page.locator(".node-caption", { hasText: "(" }).allTextContents()).toEqual([
+      " yes (taken)",
+      " no (skipped)",
+    ]);
+    await sees(page.locator(".facts"), "operator@example.com");
     await expectAccessible(page);
     await link(page, "Open the request");
     await sees(page, "This request was not put to operator@example.com.");

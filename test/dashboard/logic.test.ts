@@ -1,13 +1,17 @@
 // The parts of the dashboard that need no browser.
+import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { defineWorkflow, NonRetryableError } from "stepwell";
 import { testWorkflow } from "stepwell/testing";
 import { expect, test } from "vitest";
 import { nodeStates } from "../../dashboard/src/diagram/live.ts";
+import { routeOf } from "../../dashboard/src/diagram/route.ts";
 import { sketchGraph } from "../../dashboard/src/diagram/sketch.ts";
 import { fieldOf, jsonField, readField } from "../../dashboard/src/forms/schema.ts";
 import { History } from "../../dashboard/src/run/history.ts";
 import { clipped, oneLine, textOf, tokensOf } from "../../dashboard/src/ui/value-text.ts";
+import { allNodes, layout } from "../../src/diagram/browser.ts";
+import { drawFiles } from "../../src/server/graphs/drawing.ts";
 
 const SEEDED = { seed: 8, numRuns: 40 };
 
@@ -48,6 +52,52 @@ test("a step that was rolled back says so", async () => {
   const graph = sketchGraph("saga", operations);
   const states = nodeStates(graph, operations);
   expect(graph.nodes.map(({ id }) => states.get(id).leading.status)).toEqual(["rolled_back", "failed"]);
+});
+
+test("the branches marked as taken are those that the run took, even where they hold no step", async () => {
+  const file = fileURLToPath(new URL("workflows.ts", import.meta.url));
+  const [drawings] = await drawFiles([file], new AbortController().signal);
+  const { graph } = drawings.find((drawing) => drawing.graph.name === "order");
+  const lanes = layout(graph).boxes.filter(({ shape }) => shape === "caption");
+  const waysOf = (...names) => {
+    const reached = allNodes(graph).filter(({ name }) => names.includes(name));
+    const route = routeOf(graph, new Map(reached.map(({ id }) => [id, { operations: [] }])));
+    return lanes.map(({ lane }) => route.get(lane) ?? "-").join();
+  };
+  // In order: large; not approved; approved; small.
+  expect(waysOf("charge card")).toBe("-,-,-,-");
+  expect(waysOf("check for fraud")).toBe("skipped,skipped,skipped,taken");
+  expect(waysOf("review large order")).toBe("taken,-,-,skipped");
+  expect(waysOf("review large order", "book carrier")).toBe("taken,skipped,taken,skipped");
+});
+
+test("a wait that runs out is a failure only if it fails the run", async () => {
+  const patient = defineWorkflow({
+    meta: { name: "patient" },
+    async run(wf) {
+      await wf.waitForEvent("first", { type: "a", timeout: "1h" }).catch(() => {});
+      await wf.waitForEvent("second", { type: "b", timeout: "1h" });
+    },
+  });
+  const { operations } = new History((await testWorkflow(patient)).journal);
+  expect(operations.map(({ status }) => status)).toEqual(["expired", "failed"]);
+});
+
+test("an agent whose attempt is lost while it asks a person is still waiting in the next", () => {
+  const turn = { op: "turn", name: "turn" };
+  const question = { op: "turn/q", name: "q", parent: "turn" };
+  const history = new History();
+  const statusAfter = (kind, fields) => {
+    history.add({ seq: history.events.length, at: new Date(), kind, ...fields });
+    return history.operations[0].status;
+  };
+  expect([
+    statusAfter("step.started", turn),
+    statusAfter("wait.started", { ...question, request: true }),
+    statusAfter("step.lost", turn),
+    statusAfter("step.started", { ...turn, attempt: 2 }),
+    statusAfter("wait.completed", question),
+  ]).toEqual(["running", "waiting", "retrying", "waiting", "running"]);
 });
 
 test("a JSON value is shown as JSON, and any other as what it is", () => {

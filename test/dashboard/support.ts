@@ -21,8 +21,8 @@ const usage = { model: "small-model", inputTokens: 1200, outputTokens: 300, cost
 const MOVES = { first: noAnswer.silent(), nudge: noAnswer.asks("Is the customer on a paid plan?") };
 const sorter = scripted(answer(({ kind }) => MOVES[kind] ?? answer("billing").spending(usage)));
 
-/** A browser of its own. Any uncaught error, or request to another origin, fails the test. */
-export async function openPage(url, options = {}) {
+/** A browser of its own. Any uncaught error, or request to an origin but these, fails the test. */
+export async function openPage(url, { otherOrigin = url, ...options } = {}) {
   const context = await browser.newContext({
     baseURL: url,
     // With no GPU, a spinner keeps a core busy.
@@ -39,7 +39,9 @@ export async function openPage(url, options = {}) {
   );
   page.on(
     "request",
-    (request) => request.url().startsWith(new URL(url).origin) || faults.push(request.url()),
+    (request) =>
+      [url, otherOrigin].some((own) => request.url().startsWith(new URL(own).origin)) ||
+      faults.push(request.url()),
   );
   onTestFinished(async () => {
     await context.close();
@@ -57,11 +59,11 @@ export async function openDashboard({ workflows = WORKFLOWS, drawn = [], ...opti
     drawn.map((workflow) => ({ workflow, file, exportName: workflow.name })),
   );
   const serve = async (port) => {
-    const server = await listen(engine, { port, ...options });
+    const server = await listen(engine, { ...options, port });
     onTestFinished(() => server.close({ grace: 0 }));
     return server;
   };
-  const server = await serve(0);
+  const server = await serve(options.port ?? 0);
   const { url } = server;
   const signIn = async (role, pageOptions = undefined) => {
     const email = `${role}@example.com`;
@@ -78,6 +80,10 @@ export async function openDashboard({ workflows = WORKFLOWS, drawn = [], ...opti
 }
 
 export const PHONE = { viewport: { width: 375, height: 700 }, isMobile: true, hasTouch: true };
+
+export const link = (within, name) => within.getByRole("link", { name }).first().click();
+export const step = (page) => page.getByRole("region", { name: "Step" });
+export const runIdIn = (page) => /run_\w+/.exec(page.url())[0];
 
 export const node = (page, text) => page.locator(".node", { hasText: text });
 

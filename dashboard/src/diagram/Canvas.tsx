@@ -2,7 +2,7 @@ import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import type { Box } from "../../../src/diagram/browser.ts";
 import { IconButton } from "../ui/Button.tsx";
 
-const MARGIN_PX = 36;
+const MARGIN_PX = 28;
 const [MIN_ZOOM, MIN_FITTED_ZOOM, MAX_ZOOM] = [0.2, 0.7, 2];
 const ZOOM_STEP = 1.25;
 
@@ -34,7 +34,11 @@ export function Canvas({ width, height, reveal, children }: Props) {
   };
   useLayoutEffect(() => {
     const element = scroller.current as HTMLElement;
-    if (!reveal || moved.current) return;
+    if (moved.current) return;
+    if (!reveal) {
+      element.scrollLeft = (element.scrollWidth - element.clientWidth) / 2;
+      return;
+    }
     const [x, y] = [MARGIN_PX + zoom * (reveal.x + reveal.width / 2), MARGIN_PX + zoom * reveal.y];
     const hidden = y < element.scrollTop || y > element.scrollTop + element.clientHeight - 2 * MARGIN_PX;
     element.scrollTo(x - element.clientWidth / 2, hidden ? y - element.clientHeight / 2 : element.scrollTop);
@@ -69,7 +73,7 @@ export function Canvas({ width, height, reveal, children }: Props) {
           label="Zoom out"
           onClick={() => choose(Math.max(MIN_ZOOM, zoom / ZOOM_STEP))}
         />
-        <IconButton icon="fit" label="Fit to the width" onClick={() => choose(undefined)} />
+        <IconButton icon="fit" label="Fit to the width" onClick={() => choose(Math.min(1, room / width))} />
       </div>
     </div>
   );

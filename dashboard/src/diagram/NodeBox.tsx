@@ -31,9 +31,11 @@ interface Props {
   selected: boolean;
   /** Leaves out the settings, which a sketch does not know. */
   bare: boolean;
+  /** Whether the run went down the branch that it is in. */
+  way?: "taken" | "skipped";
 }
 
-export function NodeBox({ box, state, selected, bare }: Props) {
+export function NodeBox({ box, state, selected, bare, way }: Props) {
   const { shape, id, label, x: left, y: top, width, height } = box;
   const status = state?.leading?.status;
   const detail = bare ? "" : label.detail;
@@ -47,6 +49,7 @@ export function NodeBox({ box, state, selected, bare }: Props) {
           {detail && ` · ${detail}`}
         </span>
       </span>
+      {shape === "caption" && way && <span className="unseen"> ({way})</span>}
       {state && <Tally state={state} />}
     </>
   );
@@ -54,7 +57,7 @@ export function NodeBox({ box, state, selected, bare }: Props) {
   const reach = opens && state === null ? "unreached" : "";
   return (
     <div
-      className={`node node-${shape} ${status ? toneOf(status) : ""} ${reach}`}
+      className={`node node-${shape} ${status ? toneOf(status) : ""} ${reach} ${way ?? ""}`}
       style={{ left, top, width, height }}
       data-kind={label.kind}
       data-status={status}

@@ -11,8 +11,14 @@ const close = () => navigate(to.here({ node: null, op: null }));
 function Source({ node, drawing }: { node: GraphNode; drawing: Drawing }) {
   if (!node.at) return null;
   const { file, line } = node.at;
-  const lines = drawing.linesAt(node.at);
-  const indent = Math.min(...lines.map(({ text }) => text.search(/\S/)).filter((column) => column >= 0));
+  const kept = drawing.linesAt(node.at);
+  const indent = kept[0]?.text.search(/\S/) ?? 0;
+  // The statement ends before the first line that is not indented under it, and does not close it.
+  const end = kept.findIndex(
+    ({ text }, index) =>
+      index > 0 && !/^(\s|[)\]}])/.test(text.slice(0, indent).trim() ? "" : text.slice(indent)),
+  );
+  const lines = end < 0 ? kept : kept.slice(0, end);
   return (
     <Section title="Source" aside={<code>{`${file}:${line}`}</code>}>
       {lines.length > 0 && (

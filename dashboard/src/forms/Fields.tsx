@@ -1,6 +1,6 @@
 import { type ComponentProps, type ReactNode, useId } from "react";
 import { oneLine } from "../ui/value-text.ts";
-import type { Field } from "./schema.ts";
+import { exampleOf, type Field } from "./schema.ts";
 
 interface LabelProps {
   label: string;
@@ -71,7 +71,9 @@ export function SchemaField({ field }: { field: Field }) {
               className="mono"
               rows={4}
               spellCheck={false}
-              placeholder={placeholder ?? "JSON"}
+              placeholder={
+                placeholder ?? (schema.type ? `JSON, such as ${JSON.stringify(exampleOf(schema))}` : "JSON")
+              }
             />
           )}
         </Labelled>

@@ -11,6 +11,7 @@ export interface Schema {
   enum?: unknown[];
   properties?: Record<string, Schema>;
   required?: string[];
+  items?: Schema;
 }
 
 export type Field = { name: string; label: string; schema: Schema; required: boolean } & (
@@ -33,6 +34,16 @@ export function fieldOf(given: unknown, name: string, label: string, required: b
     return [key, fieldOf(property, `${name}.${index}`, key, needed)];
   };
   return { ...base, control: "group", fields: properties.map(inner) };
+}
+
+/** A value of the right shape, to show in an empty field. */
+export function exampleOf(given: Schema | undefined): unknown {
+  const { type, items, properties = {}, enum: choices } = Object(given) as Schema;
+  if (choices) return choices[0];
+  if (type === "array") return [exampleOf(items)];
+  if (type === "object")
+    return Object.fromEntries(Object.entries(properties).map(([key, inner]) => [key, exampleOf(inner)]));
+  return type === "boolean" ? true : type === "number" || type === "integer" ? 1 : "text";
 }
 
 function parseJson(text: string, label: string): unknown {

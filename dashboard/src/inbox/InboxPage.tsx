@@ -3,6 +3,8 @@ import type { RunOverview } from "../../../src/server/operations/overviews.ts";
 import { api } from "../api/client.ts";
 import { useQuery } from "../api/query.ts";
 import { Link, useRoute } from "../shell/router.tsx";
+import { useSession } from "../shell/session.ts";
+import { nameOf } from "../ui/format.ts";
 import { Empty, Loaded } from "../ui/Notices.tsx";
 import { Page } from "../ui/Page.tsx";
 import { Pager } from "../ui/Pager.tsx";
@@ -40,6 +42,7 @@ export function InboxPage() {
   const run = useRoute().param("run");
   return (
     <Page title="Inbox" size="narrow" actions={run && <Link href="inbox">Show every run's requests</Link>}>
+      <p className="muted">Signed in as {nameOf(useSession().who)}</p>
       {run ? <OfRun run={run} /> : <All />}
     </Page>
   );

@@ -22,6 +22,8 @@ export function Attempts({ attempts }: { attempts: Attempt[] }) {
               <div className="attempt-head">
                 <strong>Attempt {attempt.number}</strong>
                 <Status of={attempt.status} />
+                {attempt.generation && <span className="count">retry {attempt.generation}</span>}
+                {attempt.version !== undefined && <span className="count">version {attempt.version}</span>}
                 <span className="muted">
                   <Ago at={attempt.startedAt} /> ·{" "}
                   <Elapsed from={attempt.startedAt} until={attempt.endedAt} />

@@ -25,7 +25,15 @@ function Said({ runId, operation }: { runId: string; operation: Operation }) {
   );
 }
 
-export function OperationDetail({ run, operation }: { run: Run; operation: Operation }) {
+export function OperationDetail({
+  run,
+  operation,
+  input,
+}: {
+  run: Run;
+  operation: Operation;
+  input: unknown;
+}) {
   const { opened, closed, status, dueAt, attempts } = operation;
   const costUsd = costOf(attempts);
   const { childId, event, key, agent } = opened as Record<string, string | undefined>;
@@ -51,7 +59,7 @@ export function OperationDetail({ run, operation }: { run: Run; operation: Opera
       />
       <StepActions run={run} operation={operation} />
       {closed?.error && attempts.at(-1)?.error !== closed.error && <ErrorView error={closed.error} />}
-      <Value title="Input" value={opened.input} />
+      <Value title="Input" value={input} />
       <Value title="Output" value={closed?.output} />
       <Value title="Received" value={closed?.payload} />
       <Said runId={run.runId} operation={operation} />

@@ -6,12 +6,11 @@ import { useQuery } from "../api/query.ts";
 import { Store, useStore } from "../api/store.ts";
 import { Link, to } from "../shell/router.tsx";
 import { Button, CopyButton } from "../ui/Button.tsx";
-import { dollars, plural } from "../ui/format.ts";
+import { dollars, isScheduled, nameOf, plural } from "../ui/format.ts";
 import { Empty, Failure, Loading, Refusal } from "../ui/Notices.tsx";
 import { Facts, Page } from "../ui/Page.tsx";
 import { Status, standingOf, toneOf } from "../ui/Status.tsx";
 import { Ago, Elapsed, inLocalTime } from "../ui/Time.tsx";
-import type { Reading } from "./feed.ts";
 import { RunActions } from "./RunActions.tsx";
 import { useFeed } from "./useFeed.ts";
 import { Workbench } from "./Workbench.tsx";
@@ -41,14 +40,7 @@ function RunLink({ runId }: { runId: string }) {
   );
 }
 
-function Summary({
-  overview: { run, why, approvals },
-  reading: { history },
-}: {
-  overview: RunOverview;
-  reading: Reading;
-}) {
-  const forkOf = (history.events[0]?.fork as { of: string } | undefined)?.of;
+function Summary({ overview: { run, why, approvals, startedBy, forkOf, flow } }: { overview: RunOverview }) {
   return (
     <>
       <p className={`note why ${toneOf(standingOf(run))}`}>
@@ -63,10 +55,13 @@ function Summary({
               <CopyButton label="Copy the run's id" text={() => run.runId} />
             </>
           ),
-          Workflow: (
+          App: flow?.app && <Link href={`apps/${flow.app}`}>{flow.app}</Link>,
+          Preview: flow?.preview,
+          Workflow: !flow?.app && (
             <Link href={to.workflow(run.workflow, { version: run.version })}>Version {run.version}</Link>
           ),
           Started: <Ago at={run.createdAt} />,
+          "Started by": startedBy ? nameOf(startedBy) : isScheduled(run) && "A schedule",
           Took: <Elapsed from={run.createdAt} until={run.endedAt} />,
           Cost: run.costUsd > 0 && dollars(run.costUsd),
           Retried: run.generation > 0 && plural(run.generation, "time"),
@@ -94,9 +89,9 @@ function LiveRun({ overview }: { overview: RunOverview }) {
       badge={<Status of={standingOf(run)} />}
       actions={<RunActions overview={overview} />}
     >
-      <Summary overview={overview} reading={reading} />
+      <Summary overview={overview} />
       <Refusal error={reading.error} />
-      <Workbench run={run} reading={reading} />
+      <Workbench overview={overview} reading={reading} />
       {reading.unread > 0 && (
         <p className="actions muted">
           The diagram and lists leave out the first {plural(reading.unread, "event")}.

@@ -5,7 +5,8 @@ import type { Operation } from "./history.ts";
 import { type Row, Waterfall } from "./Waterfall.tsx";
 
 export function kindOf({ kind, opened, undoes }: Operation): string {
-  if (undoes) return "rollback";
+  // A flow is told how it ended by one more call.
+  if (undoes) return /^step:(failed|cancelled)@/.test(opened.op ?? "") ? "last call" : "rollback";
   if (opened.agent) return "agent";
   if (opened.request) return opened.event === "approval" ? "approval" : "request";
   return opened.kind === "step.scheduled" ? "task" : kind;

@@ -45,7 +45,7 @@ export function Waterfall<Item>({ rowOf, from, until, ...list }: Props<Item>) {
       <span className="row-name" style={{ paddingLeft: 12 * Math.min(row.depth, MAX_INDENTS) }}>
         <StatusMark of={row.status} />
         <span className="clip">
-          {row.name} <span className="muted">{row.kind}</span>
+          {row.name} <span className="row-kind">{row.kind}</span>
         </span>
       </span>
       <span className="track">

@@ -11,6 +11,7 @@ export type OperationStatus =
   | "succeeded"
   | "failed"
   | "lost"
+  | "expired"
   | "cancelled"
   | "rolled_back";
 
@@ -18,6 +19,10 @@ export interface Attempt {
   /** The `seq` of its start. Numbers begin again when the run is retried. */
   seq: number;
   number: number;
+  /** How often the run had been retried. Absent when the events that say so have not been read. */
+  generation?: number;
+  /** Of the hosted app that took it. */
+  version?: string | number;
   status: OperationStatus;
   startedAt: Date;
   endedAt?: Date;
@@ -41,6 +46,8 @@ export interface Operation {
   attempts: Attempt[];
   logs: RunEvent[];
   streams?: boolean;
+  /** A request to a person is open inside it. */
+  asking?: boolean;
   /** It was begun before the run's latest retry, which left it behind. */
   voided?: boolean;
 }
@@ -60,6 +67,8 @@ const CLOSED: Record<string, OperationStatus> = {
   cancelled: "cancelled",
 };
 
+const WAIT_TIMEOUT = "wait_timeout";
+
 export const isAttempting = ({ attempts }: Operation) => attempts.at(-1)?.status === "running";
 
 export class History {
@@ -71,13 +80,23 @@ export class History {
   /** What a retry voided, so that asking again adds to its attempts. */
   private readonly earlier = new Map<string, Operation>();
 
+  private generation?: number;
+
   constructor(events: Iterable<RunEvent> = []) {
     for (const event of events) this.add(event);
   }
 
   add(event: RunEvent): void {
     this.events.push(event);
-    if (event.kind === "run.retried") this.leaveBehind(event.voided as string[]);
+    if (event.kind === "run.retried") {
+      this.generation = event.generation as number;
+      this.leaveBehind(event.voided as string[]);
+    }
+    // A wait that runs out is a failure only if the run made it one.
+    if (event.kind === "run.failed" && event.error?.code === WAIT_TIMEOUT) {
+      const expired = this.operations.findLast(({ status }) => status === "expired");
+      if (expired) expired.status = "failed";
+    }
     if (event.kind === "run.continued") {
       this.leaveBehind([...this.byId.keys()]);
       this.earlier.clear();
@@ -90,8 +109,10 @@ export class History {
     this.update(operation, event);
     // A step stands still while a person is asked inside it, as by an agent.
     const asker = operation.opened.request ? this.byId.get(operation.parent ?? "") : undefined;
-    if (asker?.kind === "step" && isAttempting(asker))
-      asker.status = operation.closed ? "running" : "waiting";
+    if (asker?.kind === "step") asker.asking = !operation.closed;
+    // The request outlives an attempt that is lost.
+    const step = asker ?? operation;
+    if (step.asking !== undefined && isAttempting(step)) step.status = step.asking ? "waiting" : "running";
   }
 
   private leaveBehind(ids: string[]): void {
@@ -126,7 +147,15 @@ export class History {
     operation.dueAt = event.dueAt as Date | undefined;
     if (event.kind === "step.started") {
       const { seq, attempt: number = 1, at: startedAt } = event;
-      operation.attempts.push({ seq, number, status, startedAt, usage: [], transcript: [] });
+      operation.attempts.push({
+        seq,
+        number,
+        generation: this.generation,
+        status,
+        startedAt,
+        usage: [],
+        transcript: [],
+      });
     }
   }
 
@@ -139,9 +168,10 @@ export class History {
     const ending = CLOSED[event.kind.slice(operation.kind.length + 1)];
     if (ending) {
       endAttempt(ending);
-      Object.assign(operation, { status: ending, closed: event, dueAt: undefined });
+      const expired = operation.kind === "wait" && event.error?.code === WAIT_TIMEOUT;
+      Object.assign(operation, { status: expired ? "expired" : ending, closed: event, dueAt: undefined });
       const undone = ending === "succeeded" && this.byId.get(operation.undoes ?? "");
-      if (undone) undone.status = "rolled_back";
+      if (undone && undone.status === "succeeded") undone.status = "rolled_back";
     } else if (event.kind === "step.retrying" || event.kind === "step.lost") {
       endAttempt(event.error ? "failed" : "lost");
       Object.assign(operation, { status: "retrying", dueAt: event.dueAt });
@@ -150,8 +180,20 @@ export class History {
     else if (event.kind === "log") operation.logs.push(event);
     else if (event.kind === "usage")
       operation.attempts.findLast(({ number }) => number === event.attempt)?.usage.push(event.usage as Usage);
+    else if (event.note === "version" && attempt) attempt.version = event.value as string | number;
     else if (event.note === "transcript") attempt?.transcript.push(event.value as TranscriptEntry);
   }
+}
+
+/** What a flow's step was called with, besides the run's input: the last answer's state, and the event that it waited for. */
+export function flowCallOf({ operations }: History, step: Operation): object | undefined {
+  if (step.kind !== "step" || step.undoes) return undefined;
+  const before = operations.slice(0, operations.indexOf(step)).filter(({ voided }) => !voided);
+  const answer = before.findLast(({ kind }) => kind === "step")?.closed?.output as
+    | { state?: unknown }
+    | undefined;
+  const { payload, from } = before.at(-1)?.closed ?? ({} as Partial<RunEvent>);
+  return answer && { state: answer.state ?? null, event: from ? { ...Object(payload), from } : null };
 }
 
 export const costOf = (attempts: Attempt[]) =>

@@ -1,6 +1,6 @@
 import type { Run } from "../../../src/values/run.ts";
 import { Link, to } from "../shell/router.tsx";
-import { dollars } from "../ui/format.ts";
+import { dollars, isScheduled } from "../ui/format.ts";
 import { Status, standingOf } from "../ui/Status.tsx";
 import { Ago, Elapsed } from "../ui/Time.tsx";
 import { oneLine } from "../ui/value-text.ts";
@@ -64,7 +64,9 @@ export function RunsTable({ runs, selection }: { runs: Run[]; selection?: Select
               <Link className="row-link clip" href={to.run(run.runId)}>
                 {run.workflow}
               </Link>
-              <span className="clip mono muted small">{run.idempotencyKey ?? run.runId}</span>
+              <span className="clip mono muted small">
+                {isScheduled(run) ? `${run.runId} · scheduled` : (run.idempotencyKey ?? run.runId)}
+              </span>
             </td>
             <td className="wide">
               <Gist run={run} />

@@ -41,11 +41,12 @@ export function useRoute() {
   };
 }
 
-export function Link({ href, ...props }: ComponentProps<"a"> & { href: string }) {
-  const follow = (event: MouseEvent) => {
+export function Link({ href, onClick, ...props }: ComponentProps<"a"> & { href: string }) {
+  const follow = (event: MouseEvent<HTMLAnchorElement>) => {
     if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     navigate(href);
+    onClick?.(event);
   };
   return <a {...props} href={href} onClick={follow} />;
 }

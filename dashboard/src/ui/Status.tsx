@@ -3,7 +3,7 @@ import { words } from "./format.ts";
 import { Icon, type IconName } from "./Icon.tsx";
 
 /** How a run, an operation or an attempt stands. */
-export type Standing = Phase | RunStatus | "retrying" | "lost" | "rolled_back";
+export type Standing = Phase | RunStatus | "retrying" | "lost" | "expired" | "rolled_back";
 
 type Tone = "good" | "bad" | "busy" | "held" | "calm";
 
@@ -20,6 +20,7 @@ const LOOKS: Record<Standing, [Tone, IconName]> = {
   failed: ["bad", "cross"],
   timed_out: ["bad", "clock"],
   lost: ["bad", "alert"],
+  expired: ["calm", "clock"],
   stopped: ["calm", "minus"],
   cancelled: ["calm", "minus"],
   rolled_back: ["calm", "back"],

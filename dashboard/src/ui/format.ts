@@ -1,4 +1,4 @@
-import type { Sender } from "../../../src/values/run.ts";
+import type { Run, Sender } from "../../../src/values/run.ts";
 
 const NUMBER = new Intl.NumberFormat("en");
 const CENTS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
@@ -16,5 +16,8 @@ export const bounded = (count: number, upTo: number) => (count < upTo ? number(c
 
 /** `timed_out` as "Timed out". */
 export const words = (code: string) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
+
+/** A hosted app's keys begin with its name. */
+export const isScheduled = ({ idempotencyKey }: Run) => /^([\w-]+\/)?schedule:/.test(idempotencyKey ?? "");
 
 export const nameOf = (sender: Sender) => String(sender.email ?? sender.name ?? sender.keyId ?? sender.via);

@@ -4,13 +4,23 @@ import { useQuery } from "../api/query.ts";
 import { RunsTable } from "../runs/RunsTable.tsx";
 import { Link, to } from "../shell/router.tsx";
 import { Loaded } from "../ui/Notices.tsx";
-import { Ago } from "../ui/Time.tsx";
 import { Section, Value } from "../ui/Value.tsx";
 import { Counts } from "./Counts.tsx";
+import { Schedules } from "./Schedules.tsx";
 
 const RECENT_RUNS = 5;
 
-export function About({ workflow: { name, schedules, inputSchema } }: { workflow: WorkflowSummary }) {
+function Definition({ id, version }: { id: string; version: number }) {
+  const stored = useQuery(
+    [id, version],
+    () => api.call<{ body: unknown }>("get_definition", { id, version }),
+    { everyMs: false },
+  );
+  return <Value title="Definition" value={stored.data?.body} />;
+}
+
+export function About({ workflow, version }: { workflow: WorkflowSummary; version: number }) {
+  const { name, kind, schedules, inputSchema } = workflow;
   const recent = useQuery([name], () => api.runs.list({ workflow: name, limit: RECENT_RUNS }));
   return (
     <div className="panel">
@@ -27,17 +37,12 @@ export function About({ workflow: { name, schedules, inputSchema } }: { workflow
             }
           </Loaded>
         </Section>
-        {schedules.length > 0 && (
-          <Section title="Schedules">
-            {schedules.map(({ name, cron, timezone, nextAt }) => (
-              <p key={name} className="actions">
-                <strong>{name}</strong> <code>{cron}</code> <span className="muted grow">{timezone}</span>
-                {nextAt && <Ago at={nextAt} />}
-              </p>
-            ))}
-          </Section>
+        <Schedules schedules={schedules} />
+        {kind === "definition" ? (
+          <Definition id={name} version={version} />
+        ) : (
+          <Value title="Input schema" value={inputSchema ?? undefined} />
         )}
-        <Value title="Input schema" value={inputSchema ?? undefined} />
       </div>
     </div>
   );

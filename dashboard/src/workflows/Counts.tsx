@@ -15,8 +15,11 @@ export function Counts({ workflow, brief }: { workflow: string; brief?: boolean 
       {data && statuses.length === 0 && <span className="muted">No runs yet</span>}
       {data &&
         statuses.map((status) => (
-          <Link key={status} href={to.runs({ workflow, status })} title={status.replace("_", " ")}>
+          <Link key={status} href={to.runs({ workflow, status })}>
             <StatusMark of={status} /> {bounded(data.counts[status], data.upTo)}
+            <span className="muted wide-word" aria-hidden="true">
+              {status.replace("_", " ")}
+            </span>
           </Link>
         ))}
     </div>

@@ -13,10 +13,8 @@ import { useWorkflows } from "./queries.ts";
 import { StartButton } from "./StartButton.tsx";
 
 const WORKFLOWS = { href: "workflows", label: "Workflows" };
-const MAX_VERSIONS = 200;
 
-function Versions({ highest, current }: { highest: number; current: number }) {
-  const versions = Array.from({ length: Math.min(highest, MAX_VERSIONS) }, (_, back) => highest - back);
+function Versions({ versions, current }: { versions: number[]; current: number }) {
   return (
     <select
       aria-label="Version"
@@ -37,7 +35,7 @@ function Versions({ highest, current }: { highest: number; current: number }) {
 function Workflow({ workflow }: { workflow: WorkflowSummary }) {
   const { param } = useRoute();
   const version = Number(param("version")) || workflow.version;
-  const { drawing, problem, settled } = useDrawing(workflow.name, version);
+  const { drawing, versions, problem, settled } = useDrawing(workflow.name, version);
   const node = drawing && allNodes(drawing.graph).find(({ id }) => id === param("node"));
   const starts = useMay("execute");
   return (
@@ -47,7 +45,7 @@ function Workflow({ workflow }: { workflow: WorkflowSummary }) {
       size="full"
       actions={
         <>
-          <Versions highest={workflow.version} current={version} />
+          <Versions versions={[workflow.version, ...versions]} current={version} />
           {starts && <StartButton workflow={workflow} />}
         </>
       }
@@ -66,6 +64,11 @@ function Workflow({ workflow }: { workflow: WorkflowSummary }) {
       <div className="split">
         <div className="panel">
           {drawing && <Diagram graph={drawing.graph} selected={node?.id} />}
+          {drawing?.drawnFrom === "runs" && (
+            <p className="panel-foot muted">
+              A flow has no source to read, so this shows the steps that its latest runs took.
+            </p>
+          )}
           {!settled && <Loading />}
           {settled && !drawing && (
             <Empty icon="workflows" title="No diagram of this version">
@@ -76,7 +79,7 @@ function Workflow({ workflow }: { workflow: WorkflowSummary }) {
         {node ? (
           <NodePanel {...labelOf(node)} node={node} drawing={drawing} />
         ) : (
-          <About workflow={workflow} />
+          <About workflow={workflow} version={version} />
         )}
       </div>
     </Page>

@@ -3,6 +3,9 @@ import { z } from "zod";
 import { loadRun } from "../../engine/api/lookup.ts";
 import { toRun } from "../../engine/api/views.ts";
 import { dispatch } from "../../engine/dispatch.ts";
+import { checkAnswer } from "../../flows/answer.ts";
+import { FLOW_PROTOCOL } from "../../flows/terms.ts";
+import type { RunState } from "../../kernel/state.ts";
 import { encode } from "../../values/codec.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
 import { type Call, operation } from "../operation.ts";
@@ -16,14 +19,14 @@ async function shortcut(
   call: Call,
   run: string,
   lacking: string,
-  apply: (runId: string) => Promise<boolean>,
+  apply: (runId: string, state: RunState) => Promise<boolean>,
 ) {
   const runId = await idOf(call, run);
   // Another project's run is not there, in any mode.
-  await loadRun(call.core, call.project, runId);
+  const state = await loadRun(call.core, call.project, runId);
   if (!call.service.dev)
     throw new StepwellError("forbidden", "Only a server started by `stepwell dev` does this.");
-  if (!(await apply(runId))) throw new StepwellError("not_waiting", `Run ${runId} has no ${lacking}.`);
+  if (!(await apply(runId, state))) throw new StepwellError("not_waiting", `Run ${runId} has no ${lacking}.`);
   return toRun(await loadRun(call.core, call.project, runId));
 }
 
@@ -51,8 +54,10 @@ export const dev = [
     input: z.strictObject({ run: s.run, op, output: s.payload }),
     output: s.Run,
     handle: ({ run, op, output }, call) =>
-      shortcut(call, run, `open step ${quote(op)}`, (id) =>
-        dispatch(call.core, id, "supply", { op, output: encode(output, "output") }),
-      ),
+      shortcut(call, run, `open step ${quote(op)}`, (id, { start }) => {
+        // A flow goes where its step's result says.
+        if (start.protocol === FLOW_PROTOCOL) checkAnswer(output, call.core.clock.now());
+        return dispatch(call.core, id, "supply", { op, output: encode(output, "output") });
+      }),
   }),
 ];

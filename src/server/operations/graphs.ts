@@ -17,11 +17,14 @@ export const graphs = [
     input: z.strictObject({
       workflow: s.name,
       version: s.version.optional().describe("Default: the one that new runs get."),
+      run: s.run.optional().describe("For a flow: draw this run's steps, in place of the latest runs'."),
     }),
     target: "workflow",
     output: z.object({
       workflow: z.string(),
       version: s.version,
+      versions: z.array(s.version).describe("The workflow's, highest first."),
+      drawn_from: z.enum(["source", "definition", "runs"]),
       graph: s.payload.describe("As `stepwell diagram --format json` prints a workflow, or null."),
       lines: z
         .array(s.component("SourceLine", z.object({ ...place, text: z.string() })))
@@ -34,9 +37,9 @@ export const graphs = [
       ),
       problem: z.string().nullable().describe("Why there is no graph."),
     }),
-    async handle({ workflow, version }, { service, project, caller }) {
+    async handle(asked, { service, project, caller }) {
       const { readGraph } = await import("../graphs/read.ts");
-      const drawn = await readGraph(service.engine, project, workflow, version);
+      const drawn = await readGraph(service.engine, project, asked);
       return isPerson(caller.who) || allows(caller, "admin") ? drawn : { ...drawn, lines: [] };
     },
   }),

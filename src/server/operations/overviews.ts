@@ -5,8 +5,10 @@ import { loadRun } from "../../engine/api/lookup.ts";
 import { listRows } from "../../engine/api/read.ts";
 import { toRun, waitsOf } from "../../engine/api/views.ts";
 import { why } from "../../engine/api/why.ts";
+import { FLOW_PROTOCOL, factsOf } from "../../flows/terms.ts";
+import type { Start } from "../../kernel/events.ts";
 import { MAX_PAGE_SIZE } from "../../values/limits.ts";
-import { type RunDetail, STATUSES, type Status } from "../../values/run.ts";
+import { type RunDetail, type Sender, STATUSES, type Status } from "../../values/run.ts";
 import { operation } from "../operation.ts";
 import { Approval as ApprovalSchema } from "./approvals.ts";
 import * as s from "./schemas.ts";
@@ -16,6 +18,9 @@ export interface RunOverview extends Pick<RunDetail, "run"> {
   eventCount: number;
   awaitedEvents: string[];
   approvals: Approval[];
+  startedBy: Sender | null;
+  forkOf: string | null;
+  flow: { app: string | null; preview: string | null } | null;
 }
 
 export interface RunCounts {
@@ -25,6 +30,16 @@ export interface RunCounts {
 
 /** Of awaited events, and of requests. */
 const MAX_LISTED = 20;
+
+function originOf(start: Start): Pick<RunOverview, "startedBy" | "forkOf" | "flow"> {
+  const { scope, startedBy = start.startedBy } = factsOf(start);
+  const [app = null, preview = null] = scope?.split("--").reverse() ?? [];
+  return {
+    startedBy: (!start.fork && startedBy) || null,
+    forkOf: start.fork?.of ?? null,
+    flow: start.protocol === FLOW_PROTOCOL ? { app, preview } : null,
+  };
+}
 
 export const overviews = [
   operation({
@@ -40,6 +55,12 @@ export const overviews = [
       event_count: s.count.describe("To read the journal's end, give `after` a little less than this."),
       awaited_events: z.array(z.string()).describe("The first few events that its waits would take."),
       approvals: z.array(ApprovalSchema).describe("Its first few open requests."),
+      started_by: s.Sender.nullable().describe("Who asked a server for this one run, if anyone did."),
+      fork_of: z.string().nullable(),
+      flow: z
+        .object({ app: z.string().nullable(), preview: z.string().nullable() })
+        .nullable()
+        .describe("Null unless it is a flow's run."),
     }),
     async handle({ run }, call): Promise<RunOverview> {
       const state = await loadRun(call.core, call.project, run);
@@ -51,6 +72,7 @@ export const overviews = [
         eventCount: state.seq,
         awaitedEvents: [...new Set(signalled.map(({ event }) => event))].slice(0, MAX_LISTED),
         approvals: approvalsOf(state).slice(0, MAX_LISTED),
+        ...originOf(state.start),
       };
     },
   }),
