@@ -87,10 +87,9 @@ export class Context implements Wf<unknown> {
   }
 
   transaction(name: string, ...rest: unknown[]): Promise<never> {
-    return this.do(
-      name,
-      ...transactionStep(name, { id: this.runId, errors: this.#execution.code.errors }, rest),
-    );
+    const { host, code } = this.#execution;
+    const run = { id: this.runId, seed: host.state.start.seed, errors: code.errors };
+    return this.do(name, ...transactionStep(name, run, rest));
   }
 
   #rollbackOf(name: string, options: StepOptions<unknown>): StepOperation["rollback"] {

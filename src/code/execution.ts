@@ -1,4 +1,5 @@
 // One run's function in memory: matches what the code asks for with what the journal holds.
+
 import { RunAgents } from "../agents/agents.ts";
 import type { Execution, Host, Mismatch } from "../engine/workflow.ts";
 import type { KeySeries, Note } from "../kernel/commands/opening.ts";
@@ -11,6 +12,7 @@ import {
   type Settled,
 } from "../kernel/events.ts";
 import { decode, encode } from "../values/codec.ts";
+import { digest } from "../values/digest.ts";
 import type { ErrorClass } from "../values/error-parts.ts";
 import { quote, StepwellError } from "../values/errors.ts";
 import { toFailure } from "../values/failure.ts";
@@ -323,7 +325,7 @@ export class CodeExecution implements Execution, Observer {
       if (result instanceof Continuation) {
         const input = encode(await code.parse(result.input), "The input of continueAsNew", code.errors);
         return this.finish("continues as new without it", () =>
-          host.submit("continueAsNew", { input, seed: host.core.ids.seed() }),
+          host.submit("continueAsNew", { input, seed: digest(this.seed) }),
         );
       }
       outcome =

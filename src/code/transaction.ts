@@ -7,6 +7,7 @@ import { decode, encode } from "../values/codec.ts";
 import type { ErrorClass } from "../values/error-parts.ts";
 import { quote } from "../values/errors.ts";
 import { ISOLATIONS, type Isolation, oncePostgres } from "./transaction-postgres.ts";
+import { sealResult, unsealResult } from "./transaction-results.ts";
 import { isSqlite, onceSqlite, type SqliteDatabase } from "./transaction-sqlite.ts";
 import type { StepBody, StepConfig, StepContext, StepOptions } from "./types.ts";
 
@@ -34,7 +35,7 @@ type AnyBody = (tx: unknown, context: StepContext) => unknown;
 /** Turns what follows the name in `wf.transaction` into what follows it in `wf.do`. */
 export function transactionStep(
   name: string,
-  run: { id: string; errors?: readonly ErrorClass[] },
+  run: { id: string; seed: string; errors?: readonly ErrorClass[] },
   [db, ...rest]: unknown[],
 ): [StepConfig, StepBody<unknown>, StepOptions<never> | undefined] {
   const of = `step ${quote(name)}`;
@@ -49,11 +50,14 @@ export function transactionStep(
   if (isolation !== undefined) checkChoice(isolation, `isolation of ${of}`, ISOLATIONS);
 
   // Encoded before the commit, so that a result which cannot be stored undoes the writes.
-  const encoded = (value: unknown) => encode(value, `The result of ${of}`, run.errors);
+  const encoded = (value: unknown, { idempotencyKey }: StepContext) =>
+    sealResult(run.seed, idempotencyKey, encode(value, `The result of ${of}`, run.errors));
+  const decoded = (stored: string, { idempotencyKey }: StepContext) =>
+    decode(unsealResult(run.seed, idempotencyKey, stored), run.errors);
   if (isPool(db)) {
     const step = async (context: StepContext) => {
-      const work = async (client: PgClient) => encoded(await body(client, context));
-      return decode(await oncePostgres(db, { runId: run.id, context, isolation }, work), run.errors);
+      const work = async (client: PgClient) => encoded(await body(client, context), context);
+      return decoded(await oncePostgres(db, { runId: run.id, context, isolation }, work), context);
     };
     return [config, step, options];
   }
@@ -70,9 +74,9 @@ export function transactionStep(
     const work = () => {
       const value = body(db, context);
       if (types.isPromise(value)) throw notSynchronous();
-      return encoded(value);
+      return encoded(value, context);
     };
-    return decode(onceSqlite(db, context.idempotencyKey, run.id, work), run.errors);
+    return decoded(onceSqlite(db, context.idempotencyKey, run.id, work), context);
   };
   return [config, step, options];
 }

@@ -27,6 +27,8 @@ export interface ChildRequest
   input: Payload;
   parent: NonNullable<Start["parent"]>;
   keyBase: string;
+  /** A child that is started again under the same keys has the same seed, which opens its transactions' results. */
+  seed?: string;
   deadline?: number;
 }
 

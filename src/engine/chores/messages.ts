@@ -16,7 +16,7 @@ import { dispatch } from "../dispatch.ts";
 
 async function childStart(core: Core, request: ChildRequest): Promise<Start> {
   const { program, version } = request;
-  const base = { ...request, seed: core.ids.seed() };
+  const base = { ...request, seed: request.seed ?? core.ids.seed() };
   // Only a node that holds the parent's program has this child's code.
   if (program && version && !core.catalog.programs.has(program))
     return { ...base, version, program, unprepared: true };

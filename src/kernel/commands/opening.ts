@@ -126,6 +126,7 @@ export function child(draft: Draft, opening: ChildOpening): void {
       budgets: maxCostUsd === undefined ? undefined : budgetsOf(state),
     },
     keyBase: idempotencyKey(state, op),
+    seed: digest(state.start.seed, idempotencyKey(state, op)),
   };
   send(draft, { type: "startChild", runId: childId, args, again });
 }
