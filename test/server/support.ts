@@ -92,9 +92,12 @@ export function plain(url, apiKey, send = fetch) {
 }
 
 /** A server with an admin key. `as` gives the same for a new key. */
-export async function openServer(store, { db = undefined, workflows = WORKFLOWS, ...options } = {}) {
+export async function openServer(
+  store,
+  { db = undefined, workflows = WORKFLOWS, clock = undefined, ...options } = {},
+) {
   db ??= await store.newDb();
-  const engine = await openEngine({ db, workflows });
+  const engine = await openEngine({ db, workflows, clock });
   const server = await listen(engine, { port: 0, ...options });
   onTestFinished(() => server.close({ grace: 0 }));
   const { url } = server;
