@@ -43,8 +43,11 @@ export function drawFlow({ name, stepTimeoutMs, retries }: FlowSpec, taken: Step
   /** The steps on the way to the one being drawn, and whether a later one has gone back to each. */
   const above = new Map<string, boolean>();
   const id = "";
-  const choice = (discriminant: string, branches: Branch[]): GraphNode[] =>
-    branches.length > 1 ? [{ type: "switch", id, discriminant, branches }] : (branches[0]?.nodes ?? []);
+  /** One of them is always taken, so the last is the `else`. */
+  const choice = (ways: Branch[]): GraphNode[] => {
+    const branches = ways.map((way, index) => (index < ways.length - 1 ? way : { ...way, condition: null }));
+    return ways.length > 1 ? [{ type: "if", id, branches }] : (ways[0]?.nodes ?? []);
+  };
 
   function follow(step: string, answer: Answer): GraphNode[] {
     if ("done" in answer) return [{ type: "break", id, kind: "return" }];
@@ -58,9 +61,9 @@ export function drawFlow({ name, stepTimeoutMs, retries }: FlowSpec, taken: Step
     const { event, timeout, otherwise } = wait;
     return [
       { type: "step_wait_for_event", id, name: event, options: { event_type: event, timeout } },
-      ...choice(event, [
-        { condition: "sent", nodes: draw(next) },
-        { condition: "timed out", nodes: draw(otherwise) },
+      ...choice([
+        { condition: `${event} is sent`, nodes: draw(next) },
+        { condition: null, nodes: draw(otherwise) },
       ]),
     ];
   }
@@ -73,14 +76,11 @@ export function drawFlow({ name, stepTimeoutMs, retries }: FlowSpec, taken: Step
       return [{ type: "unknown", id, reason: `goes on at ${step}`, open: true, nodes: [] }];
     drawn.add(step);
     above.set(step, false);
-    const branches = [...(taken.answers.get(step) ?? [])].map(([condition, answer]) => ({
-      condition,
+    const branches = [...(taken.answers.get(step) ?? [])].map(([label, answer]) => ({
+      condition: `answers ${label}`,
       nodes: follow(step, answer),
     }));
-    const nodes: GraphNode[] = [
-      { type: "step_do", id, name: step, config, nodes: [] },
-      ...choice(`answer of ${step}`, branches),
-    ];
+    const nodes: GraphNode[] = [{ type: "step_do", id, name: step, config, nodes: [] }, ...choice(branches)];
     const loops = above.get(step);
     above.delete(step);
     return loops ? [{ type: "loop", id, kind: "while", header: "true", label: step, nodes }] : nodes;

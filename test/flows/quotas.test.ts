@@ -185,6 +185,20 @@ describe.each(stores)("across two nodes on $name", (store) => {
     expect([most, app.calls.length]).toEqual([3, 60]);
   });
 
+  it("counts a wait's sends on all nodes together", async () => {
+    const clock = { ...skippingClock(), now: () => T0 };
+    const app = fakeApp(({ n }) => (n ? { next: "b", sleep: "1d" } : { next: "a", wait }));
+    const nodes = await twoNodes(app, { clock });
+    const { run } = await nodes[0].runs.start(app.flow());
+    await nodes[0].reaches(run, "waiting");
+    const sends = await times(14, (click) => outcomeOf(nodes[click % 2].runs.send(run, "paid", {}, RAVI)));
+    expect(sends.toSorted()).toEqual([
+      ...Array(9).fill("409 already_sent"),
+      ...Array(4).fill("429 rate_limited"),
+      "taken",
+    ]);
+  });
+
   it("starts one run for a key, and gives a wait one answer", async () => {
     const app = fakeApp(({ n }) => (n ? { next: "b", sleep: "1d" } : { next: "a", wait }), {
       pool: { unfinishedRuns: 50 },

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { ms, onVirtualTime, outcomeOf, RAVI, T0 } from "./support.ts";
+import { ms, onVirtualTime, outcomeOf, RAVI, stall, T0 } from "./support.ts";
 
 const wait = { event: "paid", timeout: "3d", otherwise: "expire" };
 const PREVIEW = { scope: "try--shop", stage: "preview" };
@@ -90,6 +90,43 @@ describe("a wait", () => {
     expect(await outcomeOf(runs.send(other, "paid", {}, RAVI))).toBe("taken");
     await pass("1s");
     expect(await outcomeOf(runs.send(run, "paid", {}, RAVI))).toBe("409 already_sent");
+  });
+
+  it("answers 429 to the eleventh of sends that come at once", async () => {
+    const { start, runs } = await onVirtualTime(invoice);
+    const run = await start();
+    const sends = Array.from({ length: 11 }, () => outcomeOf(runs.send(run, "paid", {}, RAVI)));
+    expect(await Promise.all(sends)).toEqual([
+      "taken",
+      ...Array(9).fill("409 already_sent"),
+      "429 rate_limited",
+    ]);
+  });
+
+  it("holds at most 10 events that the store has yet to take, and delivers the first once it can", async () => {
+    const { app, start, runs, engine, pass } = await onVirtualTime(invoice);
+    const run = await start();
+    const back = stall(engine.core.store, "commit");
+    const send = (click) => outcomeOf(runs.send(run, "paid", { click }, RAVI));
+    const held = Array.from({ length: 10 }, (_, click) => send(click));
+    await pass("2s");
+    expect(await send(10)).toBe("409 too_many_pending");
+    back();
+    await pass("1s");
+    expect(await Promise.all(held)).toEqual(["taken", ...Array(9).fill("409 already_sent")]);
+    expect([app.calls[1].event.click, await send(11)]).toEqual([0, "409 already_sent"]);
+  });
+
+  it("says whether an event has reached a step", async () => {
+    const { start, runs, pass } = await onVirtualTime(invoice, { pool: { stepsADay: 4 } });
+    const ids = [await start(), await start()];
+    for (const run of ids) await runs.send(run, "paid", {}, RAVI);
+    const reached = () => Promise.all(ids.map(async (run) => (await runs.show(run)).events[0].reached));
+    await pass("1h");
+    expect(await reached()).toEqual([false, false]);
+    await runs.cancel(ids[0]);
+    await pass("1d");
+    expect(await reached()).toEqual([false, true]);
   });
 
   it("takes a new answer each time that a loop opens it", async () => {

@@ -10,7 +10,7 @@ import { flowProgram, flowWorkflow } from "../../src/flows/workflow.ts";
 import { MemoryStore } from "../../src/store/sqlite/memory-store.ts";
 import { VirtualClock } from "../../src/testing/virtual-clock.ts";
 import { toMs } from "../../src/values/duration.ts";
-import { openEngine, until } from "../support/engine.ts";
+import { latch, openEngine, until } from "../support/engine.ts";
 
 export const T0 = Date.parse("2027-03-01T08:00:00Z");
 export const ms = (duration) => toMs(duration, "A test's duration");
@@ -25,6 +25,14 @@ class Reply {
 /** A reply other than 200 with JSON. */
 export const reply = (status, body = "", retryAfter = undefined) =>
   new Reply({ status, body: Buffer.from(body), retryAfter });
+
+/** Holds up every call of one of a store's methods. Gives the way to let them through. */
+export function stall(store, method) {
+  const { opened, open } = latch();
+  const real = store[method].bind(store);
+  store[method] = (...args) => opened.then(() => real(...args));
+  return open;
+}
 
 export const never = () => new Promise(() => {});
 

@@ -1,10 +1,21 @@
 import { describe, expect, it } from "vitest";
 import { allNodes, renderMermaid, renderSvg, renderText } from "../../src/diagram/browser.ts";
-import { never, onVirtualTime, RAVI } from "./support.ts";
+import { never, onVirtualTime, RAVI, stall } from "./support.ts";
 
 const wait = { event: "paid", timeout: "3d", otherwise: "expire" };
 
 describe("seeing runs", () => {
+  it("reads a run as unknown while the store cannot be asked, and as it is afterwards", async () => {
+    const { start, runs, engine, pass } = await onVirtualTime(() => ({ next: "ship", wait }));
+    const run = await start();
+    const back = stall(engine.core.store, "journals");
+    const reading = runs.read(run);
+    await pass("5s");
+    expect(await reading).toMatchObject({ status: "unknown", waiting: null, output: null, error: null });
+    back();
+    expect((await runs.read(run)).status).toBe("waiting");
+  });
+
   it("lists them newest first, narrowed by status", async () => {
     const { start, runs } = await onVirtualTime(({ input, step }) => input ?? (step === "start" && never()));
     const inputs = {
@@ -75,6 +86,12 @@ describe("a flow's diagram", () => {
       ["paid"],
       ["ship"],
       ["ship", "ship"],
+    ]);
+    const choices = nodes.filter(({ type }) => type === "if");
+    expect(choices.map(({ branches }) => branches.map(({ condition }) => condition))).toEqual([
+      ["answers paid → ship", null],
+      ["paid is sent", null],
+      ["answers later → ship", null],
     ]);
     expect(new Set(nodes.map(({ id }) => id)).size).toBe(nodes.length);
     for (const render of [renderText, renderMermaid, renderSvg]) expect(render(graph)).toMatch("expire");
