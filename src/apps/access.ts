@@ -32,16 +32,22 @@ export function isStepPath(path: string): boolean {
 
 export interface Sharing {
   visibility?: App["visibility"];
+  owner?: string;
   add: string[];
   remove: string[];
 }
 
-export function share(core: Core, project: string, name: string, { visibility, add, remove }: Sharing) {
+export function share(
+  core: Core,
+  project: string,
+  name: string,
+  { visibility, owner, add, remove }: Sharing,
+) {
   return changeApp(core, name, (stored) => {
     const app = ownApp(stored, project, name);
     const sharedWith = [...new Set([...app.sharedWith, ...add])].filter((email) => !remove.includes(email));
     if (sharedWith.length > MAX_SHARES)
       throw invalid(`An app is shared with at most ${MAX_SHARES} people. Make it visible to the org.`);
-    return { ...app, sharedWith, visibility: visibility ?? app.visibility };
+    return { ...app, sharedWith, owner: owner ?? app.owner, visibility: visibility ?? app.visibility };
   });
 }

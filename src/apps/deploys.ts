@@ -42,6 +42,7 @@ function addVersion(
         "name_in_use",
         `Another project has an app named ${name}. Choose another name.`,
       );
+    if (app.deleted) app.owner = email;
     delete app.deleted;
     const version = ++app.lastVersion;
     more.push({ ...bundleId(app, version), value: JSON.stringify(bundle) });

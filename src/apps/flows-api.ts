@@ -58,6 +58,7 @@ async function route(
   if (shape === "GET runs 2") return [200, await runs.read(name)];
   if (shape === "POST runs 4" && below === "events") {
     const body = await readJson(request);
+    if (body === undefined) throw invalid("The event has no body. Send a JSON object, even an empty one.");
     const runId = await runs.idOf(name);
     const note = audit(site.app.project, from, runId);
     try {

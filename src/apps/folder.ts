@@ -5,9 +5,11 @@ import { join, resolve } from "node:path";
 import { derive, NONCE_BYTES, seal, unseal } from "../store/encryption/keyring.ts";
 import type { Store } from "../store/store.ts";
 
-export const isOnServer = ({ label }: Store) => label.includes("://");
+export const KEY_FILE = "node.key";
 
-export function appsFolder(store: Store): string {
+export const isOnServer = ({ label }: Pick<Store, "label">) => label.includes("://");
+
+export function appsFolder(store: Pick<Store, "label">): string {
   return resolve(
     process.env.STEPWELL_APPS_DIR || (isOnServer(store) ? ".stepwell/apps" : `${store.label}-apps`),
   );
@@ -21,7 +23,7 @@ export class Folder {
 
   constructor(path: string) {
     this.path = resolve(path);
-    this.keyFile = join(this.path, "node.key");
+    this.keyFile = join(this.path, KEY_FILE);
   }
 
   /** Nothing until an app has been pinned here. */

@@ -12,7 +12,7 @@ import type { AuditSend } from "./flows-api.ts";
 import type { Folder } from "./folder.ts";
 import { Guest } from "./guest.ts";
 import { Outbound } from "./outbound.ts";
-import { type App, allApps, changeApp, isPinnedTo, pin, readApp, readBundle } from "./records.ts";
+import { type App, allApps, changeApp, isPinnedTo, pin, readBundle } from "./records.ts";
 import { fireSchedules } from "./schedules.ts";
 import { declared, originOf, poolOf, programOf, readSite, type Site, siteIn } from "./site.ts";
 
@@ -126,16 +126,10 @@ export class AppHost implements FlowEndpoint {
     return new Guest({
       ...{ bundle, database, hangMs, log },
       outbound(request, response, from) {
-        // Read afresh, so that a key that is removed stops being sent at once.
-        readApp(core, app.name)
-          .then((latest) => {
-            if (!latest || latest.deleted) throw new Error("The app was deleted.");
-            return outbound.serve({ ...site, app: latest }, request, response, from);
-          })
-          .catch((error) => {
-            log(`A fetch failed: ${messageOf(error)}`);
-            response.destroy();
-          });
+        outbound.serve(site, request, response, from).catch((error) => {
+          log(`A fetch failed: ${messageOf(error)}`);
+          response.destroy();
+        });
       },
     });
   }

@@ -14,6 +14,10 @@ export const PREVIEW_MS = { usual: 7 * DAY_MS, min: SECOND_MS, max: 30 * DAY_MS 
 /** How many runs a rollback names. */
 export const ROLLBACK_RUNS = 100;
 
+/** For a page that is fetched through the API. */
+export const FETCH_MS = MINUTE_MS;
+export const MAX_FETCHED_BYTES = 256 * 1024;
+
 /** A process that answers no ping for this long is killed. */
 export const HANG_MS = 30 * SECOND_MS;
 export const LOAD_MS = 30 * SECOND_MS;

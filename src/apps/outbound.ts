@@ -11,6 +11,7 @@ import type { Folder } from "./folder.ts";
 import { ORIGIN_HEADER, STRAYED_HEADER } from "./guest/wire.ts";
 import { VENDOR_MS, VENDOR_STREAM_MS } from "./limits.ts";
 import { checkHost } from "./manifest.ts";
+import { readApp } from "./records.ts";
 import { answerJson, type Headers, passedOn, relay } from "./relay.ts";
 import type { Site } from "./site.ts";
 
@@ -37,14 +38,23 @@ export class Outbound {
       this.standIns.set(checkHost(host, "A stand-in's host"), checkOrigin(url, `${host}'s stand-in`).origin);
   }
 
-  async serve(site: Site, request: IncomingMessage, response: ServerResponse, from = NOBODY): Promise<void> {
+  /** `started` is the site as it was when its process began. */
+  async serve(
+    started: Site,
+    request: IncomingMessage,
+    response: ServerResponse,
+    from = NOBODY,
+  ): Promise<void> {
     const { origin, hostname } = new URL(String(request.headers[ORIGIN_HEADER]));
     // Whoever redirects a call must not be able to spend the app's keys, or to answer its runs.
     const strayed = Boolean(request.headers[STRAYED_HEADER]);
     if (hostname === new URL(FLOWS_ORIGIN).hostname) {
       if (strayed) throw new Error(`A redirect led to ${FLOWS_ORIGIN}.`);
+      // A read has an answer even while the store is away.
+      const site = request.method === "GET" ? started : await this.afresh(started);
       return answerJson(response, ...(await answerFlows(this.core, site, request, from, this.audit)));
     }
+    const site = await this.afresh(started);
     const headers = passedOn(request.headers);
     const standIn = this.standIns.get(hostname);
     const connection = site.manifest.connections.find(({ hosts }) => hosts.includes(hostname));
@@ -57,15 +67,23 @@ export class Outbound {
       const [name, value] = headerFor(this.folder, site.app, key);
       headers[name] = value;
     }
-    const cutAfter = (ms: number) => (connection ? setTimeout(() => response.destroy(), ms) : undefined);
-    let limit = cutAfter(VENDOR_MS);
+    const cutAfter = (ms: number) =>
+      connection ? this.core.clock.after(ms, () => response.destroy()) : undefined;
+    let liftLimit = cutAfter(VENDOR_MS);
     const onAnswer = ({ "content-type": type }: Headers) => {
       if (!/event-?stream|ndjson/.test(String(type))) return;
-      clearTimeout(limit);
-      limit = cutAfter(VENDOR_STREAM_MS);
+      liftLimit?.();
+      liftLimit = cutAfter(VENDOR_STREAM_MS);
     };
     const target = { origin: standIn ?? origin, path: request.url as string, headers, onAnswer };
-    await relay(request, response, this.agent, target).finally(() => clearTimeout(limit));
+    await relay(request, response, this.agent, target).finally(() => liftLimit?.());
+  }
+
+  /** So that a key that is removed stops being sent at once. */
+  private async afresh(site: Site): Promise<Site> {
+    const app = await readApp(this.core, site.app.name);
+    if (!app || app.deleted) throw new Error("The app was deleted.");
+    return { ...site, app };
   }
 
   close(): Promise<void> {

@@ -47,7 +47,7 @@ export interface App {
   name: string;
   id: string;
   project: string;
-  /** The email of the person who first deployed it. */
+  /** The email of the person who first deployed it, or to whom it was handed. */
   owner: string | null;
   visibility: (typeof VISIBILITIES)[number];
   sharedWith: string[];

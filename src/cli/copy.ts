@@ -1,4 +1,6 @@
 import { existsSync } from "node:fs";
+import { copyFolder, isCopied, retire } from "../apps/copy.ts";
+import { appsFolder, Folder } from "../apps/folder.ts";
 import { copyToPostgres } from "../store/copy.ts";
 import { noDatabase } from "../store/errors.ts";
 import { isPostgresUrl } from "../store/open.ts";
@@ -17,13 +19,23 @@ export async function copy(options: SharedOptions & { to: string }): Promise<voi
   if (!isPostgresUrl(options.to))
     throw invalid("--to is not a Postgres URL. Give postgres://user:password@host:5432/database.");
   if (!existsSync(path)) throw noDatabase(path);
+  const [from, to] = [path, options.to].map((label) => new Folder(appsFolder({ label }))) as [Folder, Folder];
+  const hasApps = from.nodeId !== undefined;
+  const lacksApps = hasApps && !isCopied(from, to);
   let notedAt = Date.now();
   const copied = await copyToPostgres(path, options.to, (rows, totalRows) => {
     if (Date.now() - notedAt < PROGRESS_MS) return;
     notedAt = Date.now();
     note(`${rows} of ${totalRows} rows`);
   });
-  printResult(options, copied, () =>
-    print(`Moved ${plural(copied.runs, "run")} to ${copied.to}. Set db or STEPWELL_DB to it.`),
-  );
+  // Only now is it sure that no server writes to them. A copy that is cut short here is mended by repeating it.
+  if (lacksApps) copyFolder(from.path, to.path);
+  if (hasApps) retire(from, to);
+  printResult(options, { ...copied, appsFolder: hasApps ? to.path : null }, () => {
+    print(`Moved ${plural(copied.runs, "run")} to ${copied.to}. Set db or STEPWELL_DB to it.`);
+    if (hasApps)
+      print(
+        `The apps' databases are in ${to.path}. Serve from this folder, or set STEPWELL_APPS_DIR to that one.`,
+      );
+  });
 }

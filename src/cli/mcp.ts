@@ -1,27 +1,26 @@
 // `stepwell mcp`: serves until its client closes standard input.
-import { Writable } from "node:stream";
-import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import type { Client } from "../client/connect.ts";
 import type { Engine } from "../create-engine.ts";
-import { relayTo } from "../mcp/relay.ts";
-import { createMcpServer } from "../mcp/server.ts";
-import { Service } from "../server/service.ts";
+import { withFolders } from "../mcp/folders.ts";
+import { toolsAt } from "../mcp/relay.ts";
+import { createMcpServer, type Tools, toolsOf } from "../mcp/server.ts";
+import { LineTransport } from "../mcp/stdio.ts";
 import { checkChoice, invalid } from "../values/check.ts";
+import { readApp } from "./apps/files.ts";
+import { asYou, localService } from "./apps/local.ts";
 import { storeDrawings } from "./graphs.ts";
 import { loadWorkflows } from "./load/load.ts";
 import { withEither } from "./open.ts";
 import type { SharedOptions } from "./options.ts";
 import { reserveStdout, writeOut } from "./output.ts";
 
-async function serve(server: Server): Promise<void> {
+async function serve(tools: Tools): Promise<void> {
   const over = new Promise((resolve) => {
     process.stdin.on("end", resolve);
     process.once("SIGINT", resolve).once("SIGTERM", resolve);
   });
   // What workflows print goes to standard error, so the protocol has the real stream to itself.
-  const out = new Writable({ write: (chunk, _, done) => void writeOut(chunk, done) });
-  await server.connect(new StdioServerTransport(process.stdin, out));
+  await createMcpServer(withFolders(tools, readApp)).connect(new LineTransport(process.stdin, writeOut));
   await over;
 }
 
@@ -31,20 +30,24 @@ export async function mcp(paths: string[], options: SharedOptions & { scope?: st
     throw invalid(
       "With --url, the server holds the workflows and the key has the scopes. Leave out paths and --scope.",
     );
-  const scope = checkChoice(options.scope ?? "execute", "--scope", ["read", "execute"]);
+  const scope = checkChoice(options.scope ?? "execute", "--scope", ["read", "execute", "admin"]);
   reserveStdout();
   const loaded = await loadWorkflows(paths);
   const remote = async (client: Client) => {
     // Says in our own words what is wrong with the address or the key.
     await client.workflows.list();
-    await serve(await relayTo(url as string, apiKey));
+    await serve(await toolsAt(url as string, apiKey));
   };
   const local = (engine: Engine, project: string) => {
     void storeDrawings(engine, loaded);
-    const service = new Service(engine, { notices: {} });
-    return serve(createMcpServer(service, { project, scopes: [scope], who: { via: "mcp" } }));
+    const caller = { project, scopes: [scope], who: { via: "mcp" } };
+    return serve(
+      toolsOf(localService(engine, { notices: {} }), caller, (operation) => asYou(caller, operation)),
+    );
   };
   const opening =
-    loaded.length > 0 ? { create: true, workflows: loaded.map(({ workflow }) => workflow) } : {};
+    loaded.length > 0
+      ? { create: true, workflows: loaded.map(({ workflow }) => workflow) }
+      : { create: scope === "admin" };
   await withEither(options, remote, local, opening);
 }

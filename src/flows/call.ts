@@ -10,7 +10,7 @@ import type { FlowCall, FlowRef } from "./types.ts";
 export const VERSION_NOTE = "version";
 
 /** Empty during a step, since a flow is not a person. */
-export const VISITOR_HEADERS = [
+const VISITOR_HEADERS = [
   "x-wirl-user-id",
   "x-wirl-user-email",
   "x-wirl-user-name",

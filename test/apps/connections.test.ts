@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { allApps } from "../../src/apps/records.ts";
+import { skippingClock, until } from "../support/engine.ts";
 import { sqlite } from "../support/stores.ts";
 import { openHost, standIn } from "./support.ts";
 
@@ -88,4 +89,34 @@ test("a stream passes through as it comes, and one that is cut is seen to be", a
   } };`;
   await deploy({}, { source });
   expect((await admin(at())).json()).toEqual(["first", "cut"]);
+});
+
+test("a vendor has 60 seconds to answer whole, and 13 minutes more for a stream that has begun", async () => {
+  const vendor = await standIn(({ url }, response) => {
+    response
+      .writeHead(200, { "content-type": url === "/stream" ? "text/event-stream" : "text/plain" })
+      .write("a");
+  });
+  internet.url = vendor.url;
+  const clock = skippingClock();
+  const { deploy, admin, at } = await openHost(sqlite, { clock, standIns: { "mock.test": vendor.url } });
+  const source = `const seen = {};
+  export default { async fetch(request) {
+    const path = new URL(request.url).pathname;
+    if (path === "/") return Response.json(seen);
+    const answer = await fetch("https://mock.test" + path);
+    seen[path] = "open";
+    answer.text().catch(() => { seen[path] = "cut"; });
+    return new Response();
+  } };`;
+  await deploy({ connections }, { source });
+  for (const path of ["/whole", "/stream"]) await admin(at() + path);
+  const seen = async () => (await admin(at())).json();
+  expect(await seen()).toEqual({ "/whole": "open", "/stream": "open" });
+  clock.skip(60_000);
+  await until(async () => (await seen())["/whole"] === "cut");
+  clock.skip(10 * 60_000);
+  expect((await seen())["/stream"]).toBe("open");
+  clock.skip(2 * 60_000);
+  await until(async () => (await seen())["/stream"] === "cut");
 });

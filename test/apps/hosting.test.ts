@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from "vitest";
 import { liveNodes } from "../../src/engine/membership.ts";
 import { until } from "../support/engine.ts";
 import { sqlite, stores } from "../support/stores.ts";
-import { filesOf, openHost, PROBE, standIn } from "./support.ts";
+import { filesOf, openHost, PROBE } from "./support.ts";
 
 const TWO = { source: PROBE.replace('"one"', '"two"') };
 const post = (body) => ({ method: "POST", body: JSON.stringify(body) });
@@ -80,6 +80,7 @@ test("flows.wirl starts, reads and refuses with the protocol's statuses", async 
     ["/flows/none", post({}), 404, "unknown_workflow"],
     ["/runs/none", {}, 404, "run_not_found"],
     ["/runs/a:1/events/go", post([]), 400, "invalid_argument"],
+    ["/runs/a:1/events/go", { method: "POST" }, 400, "invalid_argument"],
     ["/runs/a:1/events/go", post({}), 403, "person_only"],
     ["/", {}, 404, "route_not_found"],
   ])
@@ -221,16 +222,4 @@ test("a bad deploy is refused by name, and nothing is stored", async () => {
   expect((await other.http("POST", "/deploys", { files: filesOf() })).body.error).toBe("name_in_use");
   const closed = await openHost(sqlite, { remoteDeploys: undefined });
   expect((await closed.deploy()).message).toContain("--remote-deploys");
-});
-
-test("runs pause once the manifest's steps for the day are used, and operators are told", async () => {
-  const hook = await standIn();
-  const webhook = { url: hook.url, secret: `whsec_${Buffer.alloc(32, 1).toString("base64")}` };
-  const { deploy, start, show } = await openHost(sqlite, { notices: { webhook } });
-  await deploy({ quotas: { stepsADay: 1 } });
-  const runs = [await start("a", { input: "sleep" }), await start("b", { input: "sleep" })];
-  const { type, data } = JSON.parse((await until(() => hook.seen[0])).body);
-  expect([type, data.workflow]).toEqual(["flow.paused", "probe/job"]);
-  expect(runs.map(({ run }) => run)).toContain(data.run_id);
-  expect(await until(async () => (await show(data.run_id)).paused_until)).toMatch(/T00:00:00/);
 });

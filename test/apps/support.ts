@@ -69,9 +69,12 @@ export function visitor(always = {}) {
   };
 }
 
-export async function openHost(store = sqlite, { db = undefined, notices = undefined, ...options } = {}) {
+export async function openHost(
+  store = sqlite,
+  { db = undefined, notices = undefined, clock = undefined, ...options } = {},
+) {
   const apps = { remoteDeploys: true, folder: tempDir(), ...options };
-  const server = await openServer(store, { db, workflows: [], apps, notices });
+  const server = await openServer(store, { db, workflows: [], apps, notices, clock });
   const { http, engine, url, apiKey } = server;
   const at = (scope = "probe") => `http://${scope}.localhost:${new URL(url).port}`;
   const admin = visitor({ authorization: `Bearer ${apiKey}` });

@@ -43,6 +43,11 @@ test("the app is told who is visiting, and nothing that a request claims", async
     ...{ "x-wirl-user-email": "zo%C3%AB%40example.test", "x-wirl-org": "default", cookie: "own=1" },
   });
   expect(Object.keys(headers).filter((name) => /^x-wirl-(?!user-|org|app-id)/.test(name))).toEqual([]);
+  const plain = (await (await signIn("ada@example.test", "admin"))(at())).json().headers;
+  expect([plain["x-wirl-user-email"], plain["x-wirl-user-name"]]).toEqual([
+    "ada@example.test",
+    "ada%40example.test",
+  ]);
   expect((await admin(at())).json().headers.authorization).toBeUndefined();
 
   const stranger = visitor({ authorization: "Bearer the-vendor's-own" });
@@ -66,7 +71,12 @@ test("the app is told who is visiting, and nothing that a request claims", async
     ...{ via: "visitor", userId: expect.any(String), email: "zoë@example.test", session: true },
   });
 
-  const elsewhere = [{ "sec-fetch-site": "same-site" }, { origin: at("sibling") }, { origin: "null" }];
+  const elsewhere = [
+    { "sec-fetch-site": "same-site" },
+    { origin: at("sibling") },
+    { origin: "null" },
+    { origin: "null", "sec-fetch-site": "same-origin" },
+  ];
   const post = (headers) => lead(at(), { method: "POST", headers, follow: false });
   for (const headers of elsewhere) expect((await post(headers)).status).toBe(303);
   await http("POST", "/apps/probe/share", { visibility: "public" });

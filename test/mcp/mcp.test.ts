@@ -1,38 +1,10 @@
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { expect, onTestFinished, test } from "vitest";
-import { openHost } from "../apps/support.ts";
+import { expect, test } from "vitest";
 import { ask, expense, signedIn } from "../people/support.ts";
 import { openServer, WORKFLOWS } from "../server/support.ts";
-import { MAIN, project } from "../support/cli.ts";
+import { project } from "../support/cli.ts";
 import { until, untilPhase } from "../support/engine.ts";
 import { sqlite } from "../support/stores.ts";
-
-async function connect(transport) {
-  const client = new Client({ name: "test", version: "1" });
-  const errors = [];
-  client.onerror = (error) => errors.push(error);
-  await client.connect(transport);
-  onTestFinished(() => client.close());
-  const result = (name, args = {}) => client.callTool({ name, arguments: args });
-  const text = async (name, args = {}) => (await result(name, args)).content[0].text;
-  const tools = async () => (await client.listTools()).tools.map(({ name }) => name);
-  return { result, text, tools, errors, call: async (name, args = {}) => JSON.parse(await text(name, args)) };
-}
-
-const overHttp = (url, headers) =>
-  connect(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit: { headers } }));
-const bearer = ({ apiKey }) => ({ authorization: `Bearer ${apiKey}` });
-const overStdio = (args, cwd = undefined) =>
-  connect(
-    new StdioClientTransport({
-      command: process.execPath,
-      args: [MAIN, "mcp", ...args],
-      cwd,
-      stderr: "ignore",
-    }),
-  );
+import { bearer, overHttp, overStdio } from "./support.ts";
 
 const READING = [
   "list_workflows",
@@ -42,6 +14,7 @@ const READING = [
   "why_run",
   "show_logs",
   "list_apps",
+  "list_connections",
   "list_flows",
   "list_flow_runs",
   "show_flow_run",
@@ -64,6 +37,8 @@ test("a model starts, follows, answers, cancels and retries a run, and is audite
       "retry_run",
       "start_flow",
       "send_flow_event",
+      ...["deploy_app", "preview_app", "fetch_preview", "remove_preview", "rollback_app", "share_app"],
+      ...["remove_connection", "delete_app"],
     ].sort(),
   );
   expect((await call("list_workflows")).workflows.map(({ name }) => name)).toContain("gate");
@@ -130,19 +105,4 @@ test("`stepwell mcp --url` has the tools of its key", async () => {
   expect(await tools()).toEqual(READING);
   expect(await call("list_runs")).toEqual({ runs: [], cursor: null });
   expect((await call("start_run", { workflow: "echo" })).error).toBe("forbidden");
-});
-
-test("a model follows and cancels the run of a hosted app's flow, and cannot answer it", async () => {
-  const host = await openHost();
-  await host.deploy();
-  const { call, text, result } = await overHttp(host.url, bearer(host));
-  const { run } = await call("start_flow", { flow: "job" });
-  await host.reaches(run, "waiting");
-  expect((await call("list_flow_runs")).runs).toMatchObject([{ run, status: "waiting" }]);
-  expect(await text("show_flow_diagram", { flow: "job" })).toContain("start");
-  expect(await text("send_flow_event", { run, event: "go" })).toContain("person_only");
-  expect((await result("retry_flow_run", { run })).isError).toBe(true);
-  await call("cancel_flow_run", { run });
-  await host.reaches(run, "cancelled");
-  expect((await call("show_flow_run", { run })).status).toBe("cancelled");
 });

@@ -94,11 +94,21 @@ export async function remove(app: string, options: Where): Promise<void> {
   );
 }
 
-export async function share(emails: string[], options: Where & { visibility?: string; remove?: boolean }) {
-  const change = { visibility: options.visibility, [options.remove ? "remove" : "add"]: emails };
+export async function share(
+  emails: string[],
+  options: Where & { visibility?: string; remove?: boolean; owner?: string },
+) {
+  const change = {
+    visibility: options.visibility,
+    owner: options.owner,
+    [options.remove ? "remove" : "add"]: emails,
+  };
   const view = await call<AppView>(options, "share_app", { app: await nameOf(options), ...change });
   const people = view.sharedWith.join(", ") || "nobody";
-  printResult(options, view, () => print(`${view.app} is ${view.visibility}, and shared with ${people}.`));
+  const owned = view.owner ? ` Its owner is ${view.owner}.` : "";
+  printResult(options, view, () =>
+    print(`${view.app} is ${view.visibility}, and shared with ${people}.${owned}`),
+  );
 }
 
 function printConnections(options: Where, apps: AppView[]): void {

@@ -60,38 +60,63 @@ export async function list(flow: string | undefined, options: Options): Promise<
   });
 }
 
-function printLatest<Item>(head: string[], items: Item[], rowOf: (item: Item) => string[]): void {
-  if (items.length === 0) return;
+function printSome<Item>(head: string[], all: Item[], shown: Item[], rowOf: (item: Item) => string[]): void {
+  if (all.length === 0) return;
   print("");
-  printTable(head, items.slice(-SHOWN).map(rowOf));
-  if (items.length > SHOWN) note(`${items.length - SHOWN} earlier ones are left out. --json has them all.`);
+  printTable(head, shown.map(rowOf));
+  if (all.length > shown.length)
+    note(`${all.length - shown.length} earlier ones are left out. --json has them all.`);
+}
+
+/** The newest, after the latest of the earlier ones that went wrong. */
+function printTries(tries: FlowTry[], wasRetried: boolean): void {
+  const wrong = tries.slice(0, -SHOWN).filter(({ status }) => status !== "succeeded");
+  const head = ["N", "STEP", "TRY", ...(wasRetried ? ["GEN"] : []), "VERSION", "STATUS", "ERROR"];
+  printSome(head, tries, [...wrong.slice(-SHOWN), ...tries.slice(-SHOWN)], (one) => [
+    ...[one.n, one.step, one.attempt, ...(wasRetried ? [one.generation] : [])].map(String),
+    ...[String(one.version ?? ""), one.status, clip(one.error ?? "")],
+  ]);
 }
 
 export async function show(run: string, options: Options): Promise<void> {
-  type Shown = FlowRun & { tries: FlowTry[]; events: FlowEvent[] };
+  type Shown = FlowRun & {
+    tries: FlowTry[];
+    events: FlowEvent[];
+    paused: string | null;
+    page: string | null;
+  };
   const shown = await call<Shown>(options, "get_flow_run", { ...argsOf(options), run });
-  const { waiting, startedBy, pausedUntil, status } = shown;
+  const { waiting, startedBy, status, events } = shown;
   const facts = {
-    ...{ Run: shown.run, Flow: shown.flow, Key: shown.key, Status: status, Step: shown.step },
+    ...{
+      Run: shown.run,
+      Flow: shown.flow,
+      Key: shown.key,
+      Status: status,
+      Paused: shown.paused,
+      Step: shown.step,
+    },
     Waiting: waiting && `for ${waiting.event} until ${waiting.until}`,
     Sleeping: shown.sleepingUntil && `until ${shown.sleepingUntil}`,
-    Paused: pausedUntil && `today's flow steps are used up, so its next step waits until ${pausedUntil}`,
     "Started by": startedBy && String(startedBy.email ?? startedBy.via),
     Output: status === "done" && (shown.outputTruncated ? "over 64 KiB" : JSON.stringify(shown.output)),
     Error: shown.error,
+    Page: shown.page,
   };
   printResult(options, shown, () => {
     printTable(
       undefined,
       Object.entries(facts).flatMap(([label, value]) => (value ? [[label, value]] : [])),
     );
-    printLatest(["N", "STEP", "TRY", "GEN", "VERSION", "STATUS", "ERROR"], shown.tries, (one) => [
-      ...[one.n, one.step, one.attempt, one.generation, one.version ?? "", one.status].map(String),
-      clip(one.error ?? ""),
-    ]);
-    printLatest(["EVENT", "FROM", "BODY"], shown.events, ({ event, from, body }) => {
-      return [event, String(from.email ?? from.via), clip(JSON.stringify(body))];
-    });
+    printTries(shown.tries, shown.generation > 0);
+    printSome(
+      ["EVENT", "FROM", "REACHED", "BODY"],
+      events,
+      events.slice(-SHOWN),
+      ({ event, from, reached, body }) => {
+        return [event, String(from.email ?? from.via), reached ? "yes" : "no", clip(JSON.stringify(body))];
+      },
+    );
   });
 }
 

@@ -22,6 +22,7 @@ export default function (program: Command): void {
     .option("--app <name>", "needed when there are several")
     .option("--remove", "take these people off the list")
     .option("--visibility <who>", "private, org or public")
+    .option("--owner <email>", "hand the app to this person, who is then told of its failures")
     .action(async (emails, options) => (await work()).share(emails, options));
   withWhere(program.command("flows"))
     .description("list the flows of hosted apps")

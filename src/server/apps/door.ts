@@ -1,39 +1,23 @@
 // Every request for an app's origin comes here: who it is from, whether they may come in, and what the app is told.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { admits, isPublic, isPublicPath, isStepPath } from "../../apps/access.ts";
-import { ORIGIN_HEADER, TICKET_HEADER } from "../../apps/guest/wire.ts";
+import { TICKET_HEADER } from "../../apps/guest/wire.ts";
 import type { AppHost } from "../../apps/host.ts";
 import { type Headers, passedOn, relay } from "../../apps/relay.ts";
 import { originOf, readSite, type Site } from "../../apps/site.ts";
-import { headerText, VISITOR_HEADERS } from "../../flows/call.ts";
 import { messageOf } from "../../values/errors.ts";
-import type { Sender } from "../../values/run.ts";
-import { allows, type Caller } from "../caller.ts";
+import { allows } from "../caller.ts";
 import { keyAuthenticator } from "../keys.ts";
 import type { Asking } from "../people/guard.ts";
 import { page } from "../people/page.ts";
-import type { Person } from "../people/people.ts";
 import { sessionOf, withoutSession } from "../people/sessions.ts";
 import type { Service } from "../service.ts";
 import { CROSS_PATH, Crossing, ENTER_PATH, noApp, SIGN_IN_PATH } from "./crossing.ts";
+import { headersFor, senderOf, type Visit } from "./visit.ts";
 
-interface Visit {
-  person?: Person;
-  key?: Caller;
-}
-
-function senderOf({ person, key }: Visit): Sender {
-  if (person) return { via: "visitor", userId: person.id, email: person.email, session: true };
-  return key?.who ?? { via: "visitor", userId: null, email: null, session: false };
-}
-
-function identityOf({ person, key }: Visit): Headers {
-  // A person has no name but their address.
-  const values = person ? [person.id, person.email, person.email, person.role] : [key?.who.keyId];
-  return Object.fromEntries(
-    VISITOR_HEADERS.map((name, index) => [name, headerText(String(values[index] ?? ""))]),
-  );
-}
+/** The protocol takes a post for another page's if either header says so. */
+const isFromElsewhere = ({ method, header }: Asking, url: URL) =>
+  method !== "GET" && method !== "HEAD" && (header("origin") ?? url.origin) !== url.origin;
 
 /** An app's cookies stay on its own host, and never pass for one of ours. */
 function confine(headers: Headers, isFramable: boolean): void {
@@ -103,7 +87,8 @@ export class Door {
     if (key) delete headers.authorization;
     const visit: Visit = {};
     if (!isPublicPath(site, pathname)) {
-      const person = key ? undefined : (await sessionOf(core, asking))?.person;
+      const person =
+        key || isFromElsewhere(asking, url) ? undefined : (await sessionOf(core, asking))?.person;
       if (person && admits(site, person)) visit.person = person;
       if (key && !key.refusal && key.project === site.app.project && allows(key, "admin")) visit.key = key;
       if (!visit.person && !visit.key && !isPublic(site)) {
@@ -122,14 +107,7 @@ export class Door {
     request: IncomingMessage,
     response: ServerResponse,
   ): Promise<Response | undefined> {
-    const told = {
-      ...headers,
-      ...identityOf(visit),
-      host: url.host,
-      "x-wirl-app-id": site.app.id,
-      "x-wirl-org": headerText(site.app.project),
-      [ORIGIN_HEADER]: url.origin,
-    };
+    const told = { ...headers, ...headersFor(site, visit, url) };
     try {
       const guest = await this.host.guestOf(site);
       await guest.serving({ from: senderOf(visit) }, (ticket) =>

@@ -3,27 +3,28 @@ import { z } from "zod";
 import { share } from "../../apps/access.ts";
 import { checkBundle } from "../../apps/bundle.ts";
 import { connectionsOf, keyFor, removeKey, setKey } from "../../apps/connections.ts";
-import { deleteApp, deploy, deployPreview, removePreview, rollBack } from "../../apps/deploys.ts";
+import { deleteApp, deploy, deployPreview, noPreview, removePreview, rollBack } from "../../apps/deploys.ts";
 import { appsFolder, Folder } from "../../apps/folder.ts";
 import { MAX_APP_FILES, MAX_SHARES, PREVIEW_MS } from "../../apps/limits.ts";
 import { CONNECTION_KINDS, checkLabel } from "../../apps/manifest.ts";
-import { type App, appsOf, ownApp, readApp, VISIBILITIES } from "../../apps/records.ts";
-import { originOf, scopeOf } from "../../apps/site.ts";
+import { type App, type AppFile, appsOf, ownApp, readApp, VISIBILITIES } from "../../apps/records.ts";
+import { originOf, scopeOf, siteIn } from "../../apps/site.ts";
 import { checkBounds } from "../../flows/spec.ts";
 import { invalid } from "../../values/check.ts";
 import { toMs } from "../../values/duration.ts";
-import { StepwellError } from "../../values/errors.ts";
+import { quote, StepwellError } from "../../values/errors.ts";
 import { hostings } from "../apps/hosting.ts";
+import { fetchPage } from "../apps/visit.ts";
 import { operation } from "../operation.ts";
-import { checkEmail } from "../people/people.ts";
+import { checkEmail, findPerson } from "../people/people.ts";
 import * as s from "./schemas.ts";
 
 export function viewOf(app: App) {
-  const { name, node, live, visibility, sharedWith } = app;
+  const { name, node, live, owner, visibility, sharedWith } = app;
   const urlOf = (preview?: string) => (node?.url ? originOf(node.url, scopeOf(name, preview)) : null);
   return {
     ...{ app: name, url: urlOf(), node: node?.hostname ?? null, version: live?.version ?? null },
-    ...{ visibility, sharedWith, publicPaths: live?.manifest.publicPaths ?? [] },
+    ...{ owner, visibility, sharedWith, publicPaths: live?.manifest.publicPaths ?? [] },
     versions: app.versions.map(({ version, deployedAt }) => ({ version, deployedAt: new Date(deployedAt) })),
     previews: app.previews.map(({ name, version, expiresAt }) => {
       return { name, url: urlOf(name), version, expiresAt: new Date(expiresAt) };
@@ -45,6 +46,28 @@ const emails = z.array(s.name).max(MAX_SHARES).optional();
 
 export const flowFields = { name: z.string(), step_timeout_ms: s.count, retries: s.count };
 
+const connections = z.array(
+  z.object({
+    ...{ slug: z.string(), hosts: texts, kind: z.enum(CONNECTION_KINDS) },
+    ...{ has_key: z.boolean(), header: z.string().nullable() },
+  }),
+);
+
+const GivenFile = z.strictObject({
+  path: z.string().max(1000),
+  text: z.string().optional().describe("The file, if it is text."),
+  content: z.string().optional().describe("In place of text: the file in base64."),
+});
+
+function fileOf({ path, text, content }: z.output<typeof GivenFile>): AppFile {
+  if (text !== undefined && content === undefined)
+    return { path, content: Buffer.from(text).toString("base64") };
+  if (text !== undefined || content === undefined)
+    throw invalid(`Give ${path} as text or as content, and not as both.`);
+  if (Buffer.from(content, "base64").toString("base64") === content) return { path, content };
+  throw invalid(`The content of ${path} is not base64. Encode it, or give it as text.`);
+}
+
 const AppSchema = s.component(
   "App",
   z.object({
@@ -52,6 +75,7 @@ const AppSchema = s.component(
     url,
     node: z.string().nullable().describe("The host name of the machine that it is pinned to."),
     version: s.version.nullable().describe("Null while it has only previews."),
+    owner: z.string().nullable().describe("Who is told of its failures and pauses."),
     visibility: z.enum(VISIBILITIES),
     shared_with: texts,
     public_paths: texts,
@@ -59,12 +83,7 @@ const AppSchema = s.component(
     previews: z.array(z.object({ name: z.string(), url, version: s.version, expires_at: s.time })),
     flows: z.array(z.object(flowFields)),
     schedules: z.array(z.object({ name: z.string(), cron: z.string(), flow: z.string() })),
-    connections: z.array(
-      z.object({
-        ...{ slug: z.string(), hosts: texts, kind: z.enum(CONNECTION_KINDS) },
-        ...{ has_key: z.boolean(), header: z.string().nullable() },
-      }),
-    ),
+    connections,
   }),
 );
 
@@ -102,10 +121,7 @@ export const apps = [
     method: "POST",
     path: "/deploys",
     input: z.strictObject({
-      files: z
-        .array(z.strictObject({ path: z.string().max(1000), content: z.string().describe("In base64.") }))
-        .max(MAX_APP_FILES)
-        .describe("wirl.json and the code."),
+      files: z.array(GivenFile).max(MAX_APP_FILES).describe("wirl.json and the code."),
       preview: s.name.optional().describe("The name of the preview to deploy to."),
       expires: z
         .union([z.number(), z.string()])
@@ -136,11 +152,7 @@ export const apps = [
         "expires",
         PREVIEW_MS,
       );
-      const garbled = files.find(
-        ({ content }) => Buffer.from(content, "base64").toString("base64") !== content,
-      );
-      if (garbled) throw invalid(`The content of ${garbled.path} is not base64. Encode it.`);
-      const bundle = await checkBundle(files);
+      const bundle = await checkBundle(files.map(fileOf));
       call.target = bundle.manifest.app;
       const { email } = caller.who;
       const deployer = { core, project, email: typeof email === "string" ? email : null };
@@ -182,12 +194,66 @@ export const apps = [
       visibility: z.enum(VISIBILITIES).optional(),
       add: emails,
       remove: emails,
+      owner: s.name.optional().describe("One of the project's people, to hand the app to."),
     }),
     output: AppSchema,
-    async handle({ app, visibility, add = [], remove = [] }, { core, project }) {
-      const sharing = { visibility, add: add.map(checkEmail), remove: remove.map(checkEmail) };
+    async handle({ app, visibility, add = [], remove = [], owner: given }, { core, project }) {
+      const owner = given === undefined ? undefined : await findPerson(core, given);
+      if (given !== undefined && owner?.project !== project)
+        throw new StepwellError(
+          "person_not_found",
+          `This project has no person ${quote(given)}. \`stepwell people add\` adds one.`,
+        );
+      const sharing = {
+        visibility,
+        owner: owner?.email,
+        add: add.map(checkEmail),
+        remove: remove.map(checkEmail),
+      };
       return viewOf(await share(core, project, app, sharing));
     },
+  }),
+
+  operation({
+    ...onApp,
+    name: "fetch_preview",
+    summary: "Send a request to one of a preview's pages, and read the answer",
+    method: "POST",
+    path: "/apps/{app}/previews/{preview}/fetch",
+    input: z.strictObject({
+      app: s.name,
+      preview: s.name,
+      path: z.string().max(8192).describe('With any query, such as "/orders?page=2".'),
+      method: z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]).optional(),
+      headers: z.record(z.string(), z.string()).optional(),
+      text: z.string().optional().describe("The request's body."),
+    }),
+    output: z.object({ status: s.count, headers: texts, text: z.string(), truncated: z.boolean() }),
+    async handle({ app: name, preview, text: body, ...asked }, { core, project, service, caller }) {
+      const app = ownApp(await readApp(core, name), project, name);
+      const site = siteIn(app, preview, core.clock.now());
+      if (!site) throw noPreview(name, preview);
+      const host = hostings.get(service)?.host;
+      if (host && (await host.adopt(app))) return fetchPage(host, site, caller, { ...asked, body });
+      throw new StepwellError(
+        "app_elsewhere",
+        `Only the server that hosts ${name} has its pages. Ask that one, by its --url.`,
+      );
+    },
+  }),
+
+  operation({
+    ...onApp,
+    name: "list_connections",
+    summary: "List an app's connections, and whether each has its key. No key is ever shown",
+    method: "GET",
+    path: "/apps/{app}/connections",
+    scope: "read",
+    input: z.strictObject({ app: s.name }),
+    output: z.object({ connections }),
+    handle: async ({ app }, { core, project }) => ({
+      connections: viewOf(ownApp(await readApp(core, app), project, app)).connections,
+    }),
   }),
 
   operation({

@@ -2,12 +2,13 @@
 import { z } from "zod";
 import { noPreview } from "../../apps/deploys.ts";
 import { type App, appsOf, ownApp, readApp } from "../../apps/records.ts";
-import { declared, flowIn, runsOf, type Site, siteIn, startFlow } from "../../apps/site.ts";
+import { declared, flowIn, poolOf, runsOf, type Site, siteIn, startFlow } from "../../apps/site.ts";
 import { FLOW_STATUSES, type FlowRun } from "../../flows/views.ts";
 import { runNotFound } from "../../kernel/decide.ts";
 import { invalid } from "../../values/check.ts";
 import { hasCode, quote, StepwellError } from "../../values/errors.ts";
 import { type Call, operation } from "../operation.ts";
+import { recordedAddress } from "../people/address.ts";
 import { flowFields } from "./apps.ts";
 import * as s from "./schemas.ts";
 
@@ -49,7 +50,7 @@ async function siteWith(call: Call, { flow, ...given }: Where & { flow: string }
 }
 
 /** The runs of a preview that is gone can still be read. */
-async function runsWith(call: Call, { run, ...given }: Where & { run: string }) {
+async function findRun(call: Call, { run, ...given }: Where & { run: string }) {
   const found = [];
   for (const app of await appsIn(call, given)) {
     const runs = runsOf(call.core, app, given.preview);
@@ -59,9 +60,17 @@ async function runsWith(call: Call, { run, ...given }: Where & { run: string }) 
       if (!hasCode(error, "run_not_found")) throw error;
     }
   }
-  const { runs, id } = only(found, run, runNotFound(run));
-  call.target = id;
-  return runs;
+  const one = only(found, run, runNotFound(run));
+  call.target = one.id;
+  return one;
+}
+
+const runsWith = async (...args: Parameters<typeof findRun>) => (await findRun(...args)).runs;
+
+function whyPaused(site: Site, until: string): string {
+  const whose = site.preview ? "previews" : "live runs";
+  const steps = poolOf(site).stepsADay?.toLocaleString("en-US");
+  return `the app's ${whose} used today's ${steps} flow steps, so this run's next step waits until ${until}`;
 }
 
 const text = z.string().nullable();
@@ -186,10 +195,24 @@ export const flows = [
     path: "/flow-runs/{run}",
     scope: "read",
     input: z.strictObject(onRun),
-    output: FlowRunSchema.extend({ tries: z.array(FlowTry), events: z.array(FlowEvent) }),
+    output: FlowRunSchema.extend({
+      tries: z.array(FlowTry),
+      events: z.array(FlowEvent),
+      paused: text.describe("Why it is paused for the day."),
+      page: text.describe("Its address in the dashboard."),
+    }),
     async handle(given, call) {
-      const shown = await (await runsWith(call, given)).show(given.run);
-      return { ...shown, tries: shown.tries.map(({ answer, ...rest }) => ({ ...rest, output: answer })) };
+      const { core, service } = call;
+      const { app, runs, id } = await findRun(call, given);
+      const shown = await runs.show(id);
+      const site = siteIn(app, given.preview, core.clock.now());
+      const url = service.publicUrl ?? (await recordedAddress(core));
+      return {
+        ...shown,
+        tries: shown.tries.map(({ answer, ...rest }) => ({ ...rest, output: answer })),
+        paused: site && shown.pausedUntil ? whyPaused(site, shown.pausedUntil) : null,
+        page: url ? `${url}/runs/${id}` : null,
+      };
     },
   }),
 
