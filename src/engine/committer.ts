@@ -70,6 +70,7 @@ export class Committer {
   private deferred: Pending[] = [];
   private readonly riders: Writer[] = [];
   private inFlight = 0;
+  private writesInFlight = 0;
   private scheduled = false;
 
   constructor(store: Store, clock: Clock, outage: Outage, tokenPrefix: string) {
@@ -124,12 +125,15 @@ export class Committer {
     while (this.inFlight < MAX_BATCHES_IN_FLIGHT) {
       const count = this.waiting.length + this.deferred.length;
       if (count < (this.inFlight === 0 ? 1 : MIN_OVERLAP_WRITES)) return;
-      const halve = this.inFlight === 0 && count >= 2 * MIN_OVERLAP_WRITES;
-      const batch = this.gather(Math.min(halve ? Math.ceil(count / 2) : count, MAX_BATCH_WRITES));
+      // Two batches overlap best when they are of one size.
+      const half = Math.ceil((count + this.writesInFlight) / 2);
+      const batch = this.gather(Math.min(count < 2 * MIN_OVERLAP_WRITES ? count : half, MAX_BATCH_WRITES));
       if (batch.length === 0) continue;
       this.inFlight++;
+ this.writesInFlight += batch.length;
       void this.commit(batch).then(() => {
         this.inFlight--;
+ this.writesInFlight -= batch.length;
         this.schedule();
       });
     }

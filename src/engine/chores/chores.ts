@@ -140,6 +140,7 @@ export class Chores {
     this.stopPolling?.();
     this.stopHinting?.();
     for (const lane of this.lanes) lane.stop();
+    this.core.gates.tidy();
     this.tellListeners();
   }
 
@@ -168,6 +169,7 @@ export class Chores {
     this.stopPolling?.();
     if (core.closing) return;
     this.stopPolling = core.clock.after(POLL_MS, () => this.poll(), true);
+    core.gates.tidy();
     for (const lane of this.lanes) if (!lane.spec.prompt) void lane.look();
     this.changed();
     for (const chore of [this.reaper.reap(), this.unblocker.retry()]) chore.catch(this.trouble);

@@ -48,6 +48,8 @@ export class Door {
   gate?: Gate;
   /** The version of the record which says that the gate may admit a run. */
   mark?: string;
+  /** The version of a mark that has been dealt with. It is deleted when the door is forgotten. */
+  spentMark?: string;
   private readonly arrivals: Arrival[] = [];
   /** By index, the runs whose admission this node is committing. */
   private readonly taking = new Map<number, string>();
@@ -67,6 +69,11 @@ export class Door {
 
   get idle(): boolean {
     return this.mark === undefined && this.arrivals.length + this.taking.size + this.joining === 0;
+  }
+
+  /** Other runs are likely to come by soon. */
+  get shared(): boolean {
+    return this.hasLine || (this.gate?.limit ?? 1) > 1;
   }
 
   /** Says whether the arrival waits for a read. Behind a line it does not. It must `leave` once it is answered. */

@@ -38,12 +38,18 @@ export class Gates {
     const door = this.door(key);
     if (found) door.doubt();
     door.mark = version;
+    door.spentMark = undefined;
     this.look(door);
   }
 
   /** This node has deleted a slot's record. */
   freed(slotKey: string): void {
     this.doors.get(gateOfKey(slotKey))?.free(indexOf(slotKey));
+  }
+
+  /** Forgets the shared gates at which nothing is going on. */
+  tidy(): void {
+    for (const door of this.doors.values()) this.forgetIfIdle(door, true);
   }
 
   /** Calls `commit` to start a run. Where a gate has room and no line, the run passes it in that same commit. */
@@ -114,8 +120,10 @@ export class Gates {
     else this.forgetIfIdle(door);
   }
 
-  private forgetIfIdle(door: Door): void {
-    if (door.idle && this.doors.get(door.id) === door) this.doors.delete(door.id);
+  private forgetIfIdle(door: Door, evenShared = this.core.closing): void {
+    if (!door.idle || (door.shared && !evenShared) || this.doors.get(door.id) !== door) return;
+    this.doors.delete(door.id);
+    if (door.spentMark) this.putOff(door.id, door.spentMark, undefined);
   }
 
   private look(door: Door): void {
@@ -200,7 +208,8 @@ export class Gates {
       if (!this.core.closing) this.look(door);
     } else if (next !== "wait" && mark !== undefined) {
       door.mark = undefined;
-      this.putOff(door.id, mark, next.dueAt);
+      if (next.dueAt === undefined) door.spentMark = mark;
+      else this.putOff(door.id, mark, next.dueAt);
     }
   }
 

@@ -51,13 +51,17 @@ export class Tables {
   }
 
   commit(writes: Write[]): boolean[] {
-    return this.transact("begin immediate", () =>
-      writes.map(({ token, run, records }) => {
+    return this.transact("begin immediate", () => {
+      // Many runs put the same mark, and only the last of them counts.
+      const last = new Map<string, [RecordWrite, version: string]>();
+      const outcomes = writes.map(({ token, run, records }) => {
         if (!records.every((record) => this.holds(record)) || (run && !this.append(run))) return false;
-        for (const record of records) this.write(record, token);
+        for (const record of records) last.set(`${record.space}\0${record.key}`, [record, token]);
         return true;
-      }),
-    );
+      });
+      for (const [record, version] of last.values()) this.write(record, version);
+      return outcomes;
+    });
   }
 
   private holds({ space, key, expect }: RecordWrite): boolean {
