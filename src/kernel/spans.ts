@@ -57,6 +57,9 @@ export interface SpanBatch {
   spans: RecordedSpan[];
 }
 
+/** The resource attribute that marks exported spans. */
+export const OWN_SPANS = { key: "telemetry.distro.name", value: "stepwell" };
+
 /** A longer value is left out of its span. The run's journal has it. */
 const MAX_PAYLOAD_LENGTH = 8192;
 

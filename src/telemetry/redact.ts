@@ -18,14 +18,16 @@ const PATTERNS = [
   /\b[3-6]\d{3}(?:[ -]?\d){9,15}\b/g,
 ];
 
+/** Most text holds nothing to hide, and one search says so. */
+const ANY_PATTERN = new RegExp(PATTERNS.map(({ source }) => source).join("|"), "i");
+
+const hide = (text: string, pattern: RegExp) => text.replace(pattern, HIDDEN);
+
 export class Redactor {
-  private readonly patterns: RegExp[];
+  private readonly more: RegExp[];
 
   constructor(more: readonly RegExp[]) {
-    this.patterns = [
-      ...PATTERNS,
-      ...more.map((pattern) => new RegExp(pattern, `${pattern.flags.replace(/[gy]/g, "")}g`)),
-    ];
+    this.more = more.map((pattern) => new RegExp(pattern, `${pattern.flags.replace(/[gy]/g, "")}g`));
   }
 
   text(text: string, subject: string | undefined): string {
@@ -34,7 +36,7 @@ export class Redactor {
       subject !== undefined && (text === subject || subject.length > 3)
         ? text.replaceAll(subject, HIDDEN)
         : text;
-    return this.patterns.reduce((rest, pattern) => rest.replace(pattern, HIDDEN), anonymous);
+    return this.more.reduce(hide, ANY_PATTERN.test(anonymous) ? PATTERNS.reduce(hide, anonymous) : anonymous);
   }
 
   value(value: Json, subject: string | undefined): Json {

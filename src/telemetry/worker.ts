@@ -1,7 +1,7 @@
 // The thread that samples, redacts, encodes and posts spans, so that none of it holds up a run.
 import { createHmac } from "node:crypto";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import type { SpanBatch } from "../kernel/spans.ts";
+import { OWN_SPANS, type SpanBatch } from "../kernel/spans.ts";
 import { messageOf } from "../values/errors.ts";
 import { type Shaping, toOtelSpan } from "./otel-span.ts";
 import { Redactor } from "./redact.ts";
@@ -42,7 +42,7 @@ function open({ payloads = true, redact = [], salt }: Setup): (batches: SpanBatc
   const isSampled = sampler(warn);
   const shaping: Shaping = {
     resource: defaultResource()
-      .merge(resourceFromAttributes({ "service.name": "stepwell" }))
+      .merge(resourceFromAttributes({ "service.name": "stepwell", [OWN_SPANS.key]: OWN_SPANS.value }))
       .merge(detectResources({ detectors: [envDetector] })),
     redactor: new Redactor(redact),
     payloads,
