@@ -5,6 +5,7 @@ import { invalid } from "../values/check.ts";
 import { messageOf, StepwellError } from "../values/errors.ts";
 import { MAX_VALUE_BYTES } from "../values/limits.ts";
 import { refuseRounding } from "../values/rounding.ts";
+import { decodeText } from "../values/text.ts";
 
 export function unreadable(path: string, cause: unknown): StepwellError {
   const missing = (cause as NodeJS.ErrnoException).code === "ENOENT";
@@ -15,13 +16,13 @@ export function unreadable(path: string, cause: unknown): StepwellError {
   );
 }
 
-/** UTF-8, with or without a byte order mark. */
 export async function readText(path: string, maxBytes = MAX_VALUE_BYTES): Promise<string> {
   try {
     // A pipe has no size to ask for.
     const bytes = await buffer(createReadStream(path, { end: maxBytes }));
-    if (bytes.length > maxBytes) throw new Error(`it is over the limit of ${maxBytes} bytes.`);
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    if (bytes.length > maxBytes)
+      throw new Error(`It is over the limit of ${maxBytes} bytes. Give a smaller file.`);
+    return decodeText(bytes);
   } catch (error) {
     throw unreadable(path, error);
   }
