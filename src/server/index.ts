@@ -1,6 +1,6 @@
 export type { Authenticator, Caller, Scope } from "./caller.ts";
 export { storeGraphs } from "./graphs/store.ts";
-export { createHandler, type HandlerOptions } from "./handler.ts";
+export { createHandler, createNodeHandler, type HandlerOptions } from "./handler.ts";
 export { createKey, type KeyInfo, type KeyOptions, listKeys, revokeKey } from "./keys.ts";
 export { type ListenOptions, listen, type Server } from "./listen.ts";
 export { openApiDocument } from "./openapi.ts";
