@@ -1,13 +1,11 @@
 import fc from "fast-check";
 import { defineWorkflow } from "stepwell";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Redactor } from "../../src/telemetry/redact.ts";
 import { project, startProcess } from "../support/cli.ts";
-import { openEngine, runToEnd, until } from "../support/engine.ts";
+import { openEngine, runToEnd, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
-import { startCollector } from "./collector.ts";
-
-afterEach(() => vi.unstubAllEnvs());
+import { collecting } from "./collector.ts";
 
 const TRACE = "4bf92f3577b34da6a3ce929d0e0e4736";
 const CALLER = "00f067aa0ba902b7";
@@ -47,13 +45,6 @@ function pathsOf(spans, nameOf = (span) => span.name) {
     return parent ? `${pathOf(parent)} > ${nameOf(span)}` : nameOf(span);
   };
   return spans.map(pathOf).sort();
-}
-
-async function collecting(env = {}) {
-  const collector = await startCollector();
-  for (const [name, value] of Object.entries({ OTEL_EXPORTER_OTLP_ENDPOINT: collector.url, ...env }))
-    vi.stubEnv(name, value);
-  return collector;
 }
 
 describe.each(stores)("traces on $name", (store) => {
@@ -131,7 +122,7 @@ describe.each(stores)("traces on $name", (store) => {
 
   test("a process that is killed while exporting loses no span", async () => {
     const [collector, db] = [await collecting(), await store.newDb()];
-    collector.status = 500;
+    collector.answer = () => new Promise(() => {});
     const app = `import { createEngine, defineWorkflow } from "stepwell";
       const kid = defineWorkflow({ meta: { name: "kid" }, run: (wf) => wf.do("play", () => 1) });
       const { runs } = await createEngine({ db: process.argv[2], workflows: [kid] });
@@ -140,12 +131,15 @@ describe.each(stores)("traces on $name", (store) => {
       console.log("done");`;
     const running = startProcess(process.execPath, ["app.js", db], { cwd: project({ "app.js": app }) });
     await running.printed(/done/);
-    await running.printed(/cannot be exported/);
+    await until(() => collector.requests > 0);
     await running.kill();
-    collector.status = 200;
-    await openEngine({ db });
+    collector.answer = () => ({});
+    await openEngine({ db, clock: skippingClock(Date.now() + 60_000) });
     await until(() => new Set(collector.spans.map(({ spanId }) => spanId)).size === 60);
-    expect(collector.spans.filter(({ name }) => name === "run kid").length).toBeGreaterThanOrEqual(30);
+    expect(pathsOf(collector.spans)).toEqual([
+      ...Array(30).fill("run kid"),
+      ...Array(30).fill("run kid > step play"),
+    ]);
   });
 });
 
