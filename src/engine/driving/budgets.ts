@@ -1,38 +1,82 @@
+// What the runs under a cost cap have spent and set aside.
 import type { BudgetFacts } from "../../kernel/commands/caps.ts";
+import type { Budget } from "../../kernel/events.ts";
 import { budgetsOf, type RecordChange, type Share, SPACES } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
 import type { Core } from "../core.ts";
 
-/**
- * What the other runs under each of a run's caps have used, and guards that fail if any reserves more meanwhile.
- * With `maxShares` the figures may fall short.
- */
-export async function loadBudgets(
-  core: Core,
-  state: RunState,
-  maxShares = Infinity,
-): Promise<{ budgets: BudgetFacts[]; guards: RecordChange[] }> {
-  const budgets: BudgetFacts[] = [];
-  const guards: RecordChange[] = [];
-  for (const { runId, capUsd } of budgetsOf(state)) {
-    const prefix = `${runId}/`;
-    // The guard has the least key, so it is read no later than the shares.
-    const guard: RecordChange = { space: SPACES.budget, key: prefix, value: "", expect: null };
-    const budget = { capUsd, spentUsd: 0, reservedUsd: 0 };
-    const query = { space: SPACES.budget, prefix };
-    const shares =
-      maxShares === Infinity
-        ? core.reader.all(query)
-        : await core.reader.scan({ ...query, limit: maxShares });
-    for await (const { key, value, version } of shares) {
-      if (key === prefix) guard.expect = version;
-      if (key === prefix || key === prefix + state.id) continue;
-      const share = JSON.parse(value) as Share;
-      budget.spentUsd += share.spentUsd;
-      budget.reservedUsd += share.reservedUsd;
-    }
-    budgets.push(budget);
-    guards.push(guard);
+const noShare = (): Share => ({ spentUsd: 0, reservedUsd: 0 });
+
+/** One reading of the shares under a cap, with what this node has reserved since. */
+export class Ledger {
+  private readonly capUsd: number;
+  /** Every reservation rewrites this record, under a guard. */
+  private readonly guard: RecordChange;
+  private readonly shares = new Map<string, Share>();
+  private readonly total = noShare();
+  /** What this node last wrote in the guard's record, whose version it has yet to read. */
+  private mark?: string;
+
+  private constructor({ runId, capUsd }: Budget) {
+    this.capUsd = capUsd;
+    this.guard = { space: SPACES.budget, key: `${runId}/`, expect: null };
   }
-  return { budgets, guards };
+
+  /** With `maxShares` the figures may fall short. */
+  static async read(core: Core, budget: Budget, maxShares?: number): Promise<Ledger> {
+    const ledger = new Ledger(budget);
+    const { space, key: prefix } = ledger.guard;
+    const records = maxShares
+      ? await core.reader.scan({ space, prefix, limit: maxShares })
+      : core.reader.all({ space, prefix });
+    // The guard has the least key, so it is read no later than the shares.
+    for await (const { key, value, version } of records) {
+      if (key === prefix) ledger.guard.expect = version;
+      else ledger.add(key.slice(prefix.length), JSON.parse(value));
+    }
+    return ledger;
+  }
+
+  /** Of the runs other than this one. */
+  factsFor(runId: string): BudgetFacts {
+    const own = this.shares.get(runId) ?? noShare();
+    return {
+      capUsd: this.capUsd,
+      spentUsd: this.total.spentUsd - own.spentUsd,
+      reservedUsd: this.total.reservedUsd - own.reservedUsd,
+    };
+  }
+
+  /** False if another node has reserved since this one did. */
+  async holds(core: Core): Promise<boolean> {
+    if (this.mark === undefined) return true;
+    const record = await core.reader.record(this.guard);
+    if (record?.value !== this.mark) return false;
+    this.guard.expect = record.version;
+    this.mark = undefined;
+    return true;
+  }
+
+  /** Counts a reservation, and gives the guard to commit with it. If that does not land, the ledger holds no more. */
+  reserve(runId: string, reservedUsd: number, mark: string): RecordChange {
+    this.add(runId, { spentUsd: 0, reservedUsd });
+    this.mark = mark;
+    return { ...this.guard, value: mark };
+  }
+
+  private add(runId: string, { spentUsd, reservedUsd }: Share): void {
+    const own = this.shares.get(runId) ?? noShare();
+    this.shares.set(runId, own);
+    for (const share of [own, this.total]) {
+      share.spentUsd += spentUsd;
+      share.reservedUsd += reservedUsd;
+    }
+  }
+}
+
+/** What some of the other runs under each of a run's caps have used. */
+export function loadBudgets(core: Core, state: RunState, maxShares: number): Promise<BudgetFacts[]> {
+  return Promise.all(
+    budgetsOf(state).map(async (budget) => (await Ledger.read(core, budget, maxShares)).factsFor(state.id)),
+  );
 }

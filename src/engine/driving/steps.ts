@@ -1,12 +1,15 @@
+import { type BudgetFacts, mustWait, unsharedBudget } from "../../kernel/commands/caps.ts";
 import type { AttemptResult } from "../../kernel/commands/steps.ts";
 import type { ResultOf } from "../../kernel/decide.ts";
 import { isCancelled, isSettled, type JournalEvent } from "../../kernel/events.ts";
+import type { RecordChange } from "../../kernel/records.ts";
 import { StepwellError } from "../../values/errors.ts";
 import type { Core } from "../core.ts";
 import { Attempt, type AttemptOwner, type StepPlan } from "./attempt.ts";
 import { loadBudgets } from "./budgets.ts";
 import { Fifo } from "./fifo.ts";
 import type { RunHost } from "./host.ts";
+import { reserve } from "./reservations.ts";
 
 const RESERVE_AGAIN_MS = 50;
 /** Bounds what a step that reserves nothing reads first. A larger tree is stopped by its reports reaching the cap. */
@@ -28,11 +31,15 @@ export class Steps implements AttemptOwner {
   private readonly host: RunHost;
   private readonly entries = new Map<string, Entry>();
   private readonly due = new Fifo<Entry>();
-  /** Due, but behind a body that was aborted and still runs, or behind another reservation. */
+  /** Due, but behind a body that was aborted and still runs. */
   private held: Entry[] = [];
+  /** Due, but behind another reservation. */
+  private readonly reservers = new Fifo<Entry>();
   private inLine = false;
   /** Reservations are made one at a time, and none while one that did not fit waits to be tried again. */
   private reserving = false;
+  /** Lets the next reservation in the tree be made. */
+  private endTurn?: () => void;
 
   constructor(host: RunHost) {
     this.host = host;
@@ -42,7 +49,7 @@ export class Steps implements AttemptOwner {
 
   /** Nothing here will happen until the journal moves. */
   get quiet(): boolean {
-    if (this.busy + this.due.size + this.held.length > 0) return false;
+    if (this.busy + this.due.size + this.held.length + this.reservers.size > 0) return false;
     // The run stays on this node until then, or another could start the retry beside the old body.
     for (const op of this.core.lingering.of(this.runId)?.keys() ?? []) {
       // The retry of a step around it would make it again too.
@@ -81,6 +88,8 @@ export class Steps implements AttemptOwner {
 
   drop(reason: () => Error): void {
     this.due.takeAll();
+    this.reservers.takeAll();
+    this.endTurn?.();
     for (const { attempt } of this.entries.values()) attempt?.abort(reason());
     this.entries.clear();
   }
@@ -110,17 +119,22 @@ export class Steps implements AttemptOwner {
   private next(): boolean {
     if (!this.host.mayStartSteps) return false;
     const lingering = this.core.lingering.of(this.runId);
-    for (let entry = this.due.peek(); entry; entry = this.due.peek()) {
+    for (let entry = this.firstDue(); entry; entry = this.firstDue()) {
       const { op, undoes } = entry.plan.step;
       if (this.entries.get(op) === entry && !entry.attempt && !entry.plan.abandoned?.()) {
-        const waits =
-          lingering?.has(op) || lingering?.has(undoes ?? op) || (this.reserving && this.reserves(entry));
-        if (!waits) return true;
-        this.held.push(entry);
+        if (lingering?.has(op) || lingering?.has(undoes ?? op)) this.held.push(entry);
+        else if (this.reserving && this.reserves(entry)) this.reservers.push(entry);
+        else return true;
       }
       this.due.shift();
     }
     return false;
+  }
+
+  private firstDue(): Entry | undefined {
+    if (this.due.size === 0 && !this.reserving && this.reservers.size > 0)
+      this.due.push(this.reservers.shift() as Entry);
+    return this.due.peek();
   }
 
   private joinLine(): void {
@@ -159,7 +173,7 @@ export class Steps implements AttemptOwner {
       if (answer !== "never") this.due.push(entry);
       attempt.abort(answer);
     };
-    if (this.reserves(entry)) void this.reserve(entry, answered);
+    if (this.reserves(entry)) this.reserve(entry, answered);
     else if (this.sharesCap) void this.startIfUnspent(entry, answered);
     else this.host.submit("startAttempt", { step: plan.step, fresh }, answered);
   }
@@ -175,30 +189,42 @@ export class Steps implements AttemptOwner {
     answered: (answer: ResultOf<"startAttempt">) => void,
   ): Promise<void> {
     const { core, host } = this;
-    const facts = await loadBudgets(core, host.state, MAX_SHARES_READ).catch(core.chores.trouble);
+    const budgets = await loadBudgets(core, host.state, MAX_SHARES_READ).catch(core.chores.trouble);
     if (attempt?.over) return;
-    const reserve = facts ? { usd: 0, budgets: facts.budgets } : undefined;
+    const reserve = budgets ? { usd: 0, budgets } : undefined;
     host.submit("startAttempt", { step: plan.step, fresh, reserve }, answered);
   }
 
-  private async reserve(
+  private reserve(
     { plan, fresh, attempt }: Entry,
     answered: (answer: ResultOf<"startAttempt">) => void,
-  ): Promise<void> {
+  ): void {
     const { core, host } = this;
+    const usd = plan.reserveUsd ?? 0;
+    const alone = unsharedBudget(host.state);
+    // Its own journal orders a lone run's reservations, so those that fit share a commit.
+    if (alone && !mustWait(host.state, usd, alone)) {
+      host.submit("startAttempt", { step: plan.step, fresh, reserve: { usd } }, answered);
+      return;
+    }
     this.reserving = true;
-    const facts = await loadBudgets(core, host.state).catch(core.chores.trouble);
     const done = (answer: ResultOf<"startAttempt">) => {
       const carryOn = () => {
         this.reserving = false;
         host.poke();
       };
+      this.endTurn?.();
       answered(answer);
       if (answer === "wait") core.clock.after(RESERVE_AGAIN_MS, carryOn);
       else carryOn();
     };
-    if (!facts || attempt?.over) return done("wait");
-    const args = { step: plan.step, fresh, reserve: { usd: plan.reserveUsd ?? 0, budgets: facts.budgets } };
-    host.submit("startAttempt", args, done, { records: facts.guards, onStale: () => done("later") });
+    const commit = (budgets: BudgetFacts[], records: RecordChange[]) =>
+      new Promise<void>((resolve) => {
+        this.endTurn = resolve;
+        if (attempt?.over) return done("later");
+        const args = { step: plan.step, fresh, reserve: { usd, budgets } };
+        host.submit("startAttempt", args, done, { records, onStale: () => done("later") });
+      });
+    reserve(core, { usd, state: () => host.state, commit, wait: () => done("wait") });
   }
 }

@@ -5,6 +5,7 @@ import type { Usage } from "../../values/run.ts";
 import type { Draft } from "../draft.ts";
 import { type ChildSpent, send } from "../messages.ts";
 import { SPACES } from "../records.ts";
+import type { RunState } from "../state.ts";
 import { beginUnwinding, failure } from "./closing.ts";
 
 /** What the other runs under one cap have spent and set aside, as loaded just before. */
@@ -58,23 +59,40 @@ export function withinCaps(draft: Draft, next?: "step" | "attempt"): boolean {
   );
 }
 
+const leftOf = ({ ownCostUsd }: RunState, { capUsd, spentUsd }: BudgetFacts) =>
+  capUsd - spentUsd - ownCostUsd + EPSILON_USD;
+
+/** The facts of a cap that no other run spends from. */
+export function unsharedBudget({ start, hasChildren }: RunState): BudgetFacts[] | undefined {
+  if (hasChildren || start.parent?.budgets) return undefined;
+  return [{ capUsd: start.maxCostUsd ?? Infinity, spentUsd: 0, reservedUsd: 0 }];
+}
+
+/** Whether `usd` is left under every cap, but other reservations are in the way. */
+export function mustWait(state: RunState, usd: number, budgets: BudgetFacts[]): boolean {
+  return (
+    usd > 0 &&
+    budgets.every((budget) => usd <= leftOf(state, budget)) &&
+    budgets.some((budget) => usd > leftOf(state, budget) - budget.reservedUsd - state.ops.reservedUsd)
+  );
+}
+
 /** Whether a step may set `usd` aside now, must wait for other reservations to end, or never can. */
 export function checkReservation(
   draft: Draft,
   name: string,
   usd: number,
-  budgets: BudgetFacts[],
+  budgets = unsharedBudget(draft.state),
 ): "now" | "wait" | "never" {
-  const { ownCostUsd, ops } = draft.state;
-  const left = ({ capUsd, spentUsd }: BudgetFacts) => capUsd - spentUsd - ownCostUsd + EPSILON_USD;
+  // It has begun a child since it asked, so it must read the shares.
+  if (!budgets) return "wait";
+  const { ownCostUsd } = draft.state;
+  const left = (budget: BudgetFacts) => leftOf(draft.state, budget);
   const empty = budgets.find((budget) => left(budget) < 2 * EPSILON_USD);
   if (empty) overspent(draft, empty.capUsd, `${dollars(empty.spentUsd + ownCostUsd)} is spent`);
   if (empty || usd === 0) return empty ? "never" : "now";
   const spent = budgets.find((budget) => usd > left(budget));
-  if (!spent)
-    return budgets.some((budget) => usd > left(budget) - budget.reservedUsd - ops.reservedUsd)
-      ? "wait"
-      : "now";
+  if (!spent) return mustWait(draft.state, usd, budgets) ? "wait" : "now";
   overspent(
     draft,
     spent.capUsd,

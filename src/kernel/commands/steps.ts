@@ -77,7 +77,7 @@ export function startAttempt(
     step,
     fresh,
     reserve,
-  }: { step: StepOpening; fresh: boolean; reserve?: { usd: number; budgets: BudgetFacts[] } },
+  }: { step: StepOpening; fresh: boolean; reserve?: { usd: number; budgets?: BudgetFacts[] } },
 ): number | "later" | "wait" | "never" {
   const open = draft.state.ops.get(step.op)?.step;
   if (open ? open.status !== "pending" : !(fresh && mayOpen(draft, step))) return "never";
