@@ -130,10 +130,10 @@ export class Committer {
       const batch = this.gather(Math.min(count < 2 * MIN_OVERLAP_WRITES ? count : half, MAX_BATCH_WRITES));
       if (batch.length === 0) continue;
       this.inFlight++;
- this.writesInFlight += batch.length;
+      this.writesInFlight += batch.length;
       void this.commit(batch).then(() => {
         this.inFlight--;
- this.writesInFlight -= batch.length;
+        this.writesInFlight -= batch.length;
         this.schedule();
       });
     }
