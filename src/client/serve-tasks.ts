@@ -28,6 +28,7 @@ export interface TaskWorker {
 }
 
 const POLL_MS = 30_000;
+const MAX_POLLS = 4;
 const MAX_REPORTS_LENGTH = 256 * 1024;
 /** After the grace, how long a stopping worker tries to deliver its last reports. */
 const HAND_BACK_MS = 5000;
@@ -55,7 +56,10 @@ class Worker implements TaskWorker {
   /** Slots that neither a handler nor a claim in flight has. */
   private free: number;
   private finished: Pending[] = [];
-  private polling = false;
+  private flushing = false;
+  private polls = 0;
+  private polledSlots = 0;
+  private failedPolls = 0;
   private exchanges = 0;
   private heartbeatMs = 0;
   private lastTrouble = "";
@@ -77,7 +81,7 @@ class Worker implements TaskWorker {
   async start(definitions: WorkerOptions["definitions"]): Promise<void> {
     const args = { workerId: this.workerId, definitions };
     ({ heartbeatMs: this.heartbeatMs } = await this.client.call<Exchanged>("register_worker", args));
-    void this.poll();
+    this.poll();
     void this.beat();
   }
 
@@ -131,21 +135,26 @@ class Worker implements TaskWorker {
     }
   }
 
-  /** While a slot is free, one long poll is open. */
-  private async poll(): Promise<void> {
-    if (this.polling) return;
-    this.polling = true;
+  /** Slots that came free after a poll left get one of their own, so that no task has to wait for the next. */
+  private poll(): void {
+    while (this.free > this.polledSlots && this.polls < MAX_POLLS && !this.claiming.signal.aborted)
+      void this.pollFor(Math.min(this.free, MAX_CLAIM));
+  }
+
+  private async pollFor(slots: number): Promise<void> {
     const { signal } = this.claiming;
-    for (let failures = 0; this.free > 0 && !signal.aborted; ) {
-      try {
-        await this.exchange([], this.free, POLL_MS);
-        failures = 0;
-      } catch (error) {
-        if (!signal.aborted) this.trouble(error);
-        await pause(backOffMs(failures++), signal);
-      }
+    this.polls++;
+    this.polledSlots += slots;
+    try {
+      await this.exchange([], slots, POLL_MS);
+      this.failedPolls = 0;
+    } catch (error) {
+      if (!signal.aborted) this.trouble(error);
+      await pause(backOffMs(this.failedPolls++), signal);
     }
-    this.polling = false;
+    this.polls--;
+    this.polledSlots -= slots;
+    this.flushSoon();
   }
 
   private async serve(task: TaskRun): Promise<void> {
@@ -170,7 +179,7 @@ class Worker implements TaskWorker {
   private forget(tasks: TaskRun[]): void {
     for (const task of tasks) this.held.delete(task);
     this.onIdle?.();
-    void this.poll();
+    this.flushSoon();
   }
 
   /** For calls that are safe to repeat. */
@@ -188,10 +197,18 @@ class Worker implements TaskWorker {
 
   private report(task: TaskRun, report: Report): void {
     task.reporting = true;
-    if (this.finished.push([task, report]) === 1) setTimeout(() => this.flush(), 0);
+    this.finished.push([task, report]);
+    this.flushSoon();
+  }
+
+  /** The reports of quick tasks, and the next poll, share a request. */
+  private flushSoon(): void {
+    if (!this.flushing) setTimeout(() => this.flush(), 0);
+    this.flushing = true;
   }
 
   private flush(): void {
+    this.flushing = false;
     let batch: Pending[] = [];
     let length = 0;
     for (const pending of this.finished.splice(0)) {
@@ -205,7 +222,8 @@ class Worker implements TaskWorker {
       batch.push(pending);
       length += pending[0].length;
     }
-    void this.deliver(batch);
+    if (batch.length > 0) void this.deliver(batch);
+    this.poll();
   }
 
   private async deliver(batch: Pending[]): Promise<void> {

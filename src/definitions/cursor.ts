@@ -110,13 +110,14 @@ export class Cursor {
     const known = this.views.get(address);
     const result = known ? undefined : this.result(address);
     if (!result) return known ?? null;
-    const view: Record<string, Json> = {
+    let view: Record<string, Json> = {
       status: result.status,
       output: jsonOf(result.output),
       error: result.error ? toJson(result.error) : null,
-      ...(step.kind === "wait_event" && { timed_out: result.timedOut ?? false }),
-      ...(isContainer(step) && result.status !== "skipped" && this.contents(step, address, result)),
     };
+    if (step.kind === "wait_event") view.timed_out = result.timedOut ?? false;
+    else if (isContainer(step) && result.status !== "skipped")
+      view = { ...view, ...this.contents(step, address, result) };
     this.views.set(address, view);
     return view;
   }

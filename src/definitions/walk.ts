@@ -93,7 +93,7 @@ export class Walk {
         result = failed(failureOf(thrown));
       }
       if (!isLive(scope)) return halt();
-      this.cursor.record(address, { ...result, ...tally });
+      this.cursor.record(address, Object.assign(result, tally));
       if (isContainer(step)) this.cursor.delete(`${address}/`);
     }
   }

@@ -1,6 +1,7 @@
 // The engine's side of the worker protocol: claims, heartbeats and reports, on any node.
 
 import { type Grant, type Standing, standingAfter, type TaskResult } from "../../kernel/commands/tasks.ts";
+import type { StatePatch } from "../../kernel/events.ts";
 import { type OperationRef, SPACES } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
 import { checkName } from "../../values/check.ts";
@@ -63,6 +64,12 @@ function resultOf({ class: kind, message, name, retryAfterMs }: TaskFailure): Ta
   return { error: { name: name ?? "TaskError", message, code: kind }, final, retryAfterMs };
 }
 
+function patchOf(state: Completion["state"]): StatePatch | undefined {
+  const entries = Object.entries(state ?? {});
+  if (entries.length === 0) return undefined;
+  return Object.fromEntries(entries.map(([key, value]) => [key, encode(value, `state ${quote(key)}`)]));
+}
+
 export class Tasks {
   readonly leaseMs: number;
   /** Two heartbeats in a row may be lost. */
@@ -70,7 +77,7 @@ export class Tasks {
   private readonly core: Core;
   private readonly offers: Offers;
   /** The step of each lease lately granted here, which saves a report one read. */
-  private readonly steps = new Map<string, string>();
+  private readonly granted = new Map<string, string>();
   private readonly tags = new Map<string, string>();
 
   constructor(core: Core, leaseMs: number) {
@@ -120,8 +127,9 @@ export class Tasks {
   }
 
   async begin(project: string, leaseId: string): Promise<void> {
-    await this.report(project, leaseId, (runId, op) =>
-      dispatch(this.core, runId, "beginTask", { op, leaseId }, { project }),
+    const { runId, op } = await this.taskOf(project, leaseId);
+    await dispatch(this.core, runId, "beginTask", { op, leaseId }, { project }).catch((error) =>
+      this.refuse(project, leaseId, error),
     );
   }
 
@@ -140,16 +148,11 @@ export class Tasks {
     }
   }
 
-  async complete(project: string, leaseId: string, { output, state, usage }: Completion): Promise<Standing> {
-    const entries = Object.entries(state ?? {}).map(([key, value]) => [
-      key,
-      encode(value, `state ${quote(key)}`),
-    ]);
-    const patch = entries.length > 0 ? Object.fromEntries(entries) : undefined;
-    return this.finish(project, leaseId, { output: encode(output, "output"), state: patch }, usage);
+  complete(project: string, leaseId: string, { output, state, usage }: Completion): Promise<Standing> {
+    return this.finish(project, leaseId, { output: encode(output, "output"), state: patchOf(state) }, usage);
   }
 
-  async fail(project: string, leaseId: string, failure: TaskFailure): Promise<Standing> {
+  fail(project: string, leaseId: string, failure: TaskFailure): Promise<Standing> {
     return this.finish(project, leaseId, resultOf(failure), failure.usage);
   }
 
@@ -171,8 +174,8 @@ export class Tasks {
       if (!hasCode(error, "run_not_found")) core.chores.trouble(error);
     }
     if (!grant) return undefined;
-    if (this.steps.size >= MAX_REMEMBERED) this.steps.clear();
-    this.steps.set(grant.leaseId, step.op);
+    if (this.granted.size >= MAX_REMEMBERED) this.granted.clear();
+    this.granted.set(grant.leaseId, step.op);
     return Object.assign(grant, step);
   }
 
@@ -188,7 +191,7 @@ export class Tasks {
     return leases;
   }
 
-  private finish(
+  private async finish(
     project: string,
     leaseId: string,
     result: TaskResult,
@@ -196,39 +199,39 @@ export class Tasks {
   ): Promise<Standing> {
     const { core } = this;
     const usage = reported?.map((entry) => priced(entry, core.settings.prices));
-    return this.report(project, leaseId, async (runId, op) => {
-      // The run may go on to its end in the same commit.
-      let committed: Standing | undefined;
-      const capture = (state: RunState) => {
-        committed = standingAfter(state, op);
-      };
+    const found = this.taskOf(project, leaseId);
+    const { runId, op } = found instanceof Promise ? await found : found;
+    // The run may go on to its end in the same commit.
+    let committed: Standing | undefined;
+    const capture = (state: RunState) => {
+      committed = standingAfter(state, op);
+    };
+    try {
       const args = { op, leaseId, result, usage };
       const decided = await dispatch(core, runId, "finishTask", args, { project, capture });
-      this.steps.delete(leaseId);
-      return Object.assign(decided, { runStatus: (committed ?? decided).runStatus });
-    });
-  }
-
-  private async report<Result>(
-    project: string,
-    leaseId: string,
-    apply: (runId: string, op: string) => Promise<Result>,
-  ): Promise<Result> {
-    const { core } = this;
-    core.checkOpen();
-    const tag = this.tagOf(project);
-    const { runId } = parseLeaseId(tag, leaseId);
-    const op = this.steps.get(leaseId) ?? (await this.stepOf(leaseId));
-    try {
-      if (op !== undefined) return await apply(runId, op);
+      this.granted.delete(leaseId);
+      return { runStatus: (committed ?? decided).runStatus, attemptsLeft: decided.attemptsLeft };
     } catch (error) {
-      if (!["fenced", "run_terminal", "run_not_found"].some((code) => hasCode(error, code))) throw error;
+      return this.refuse(project, leaseId, error);
     }
-    throw await refusalOf(core, tag, leaseId);
   }
 
-  private async stepOf(leaseId: string): Promise<string | undefined> {
+  private taskOf(project: string, leaseId: string): TaskRef | Promise<TaskRef> {
+    this.core.checkOpen();
+    const { runId } = parseLeaseId(this.tagOf(project), leaseId);
+    const op = this.granted.get(leaseId);
+    return op === undefined ? this.readTask(project, leaseId) : { runId, op };
+  }
+
+  private async readTask(project: string, leaseId: string): Promise<TaskRef> {
     const record = await this.core.reader.record({ space: SPACES.lease, key: leaseId });
-    return record && (JSON.parse(record.value) as OperationRef).op;
+    if (record) return JSON.parse(record.value) as OperationRef;
+    throw await refusalOf(this.core, this.tagOf(project), leaseId);
+  }
+
+  /** The kernel knows only that the lease does not hold. The journal tells why. */
+  private async refuse(project: string, leaseId: string, error: unknown): Promise<never> {
+    if (!["fenced", "run_terminal", "run_not_found"].some((code) => hasCode(error, code))) throw error;
+    throw await refusalOf(this.core, this.tagOf(project), leaseId);
   }
 }
