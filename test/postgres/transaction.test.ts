@@ -55,6 +55,24 @@ describe.each(hasPostgres ? [onSqlite, onPostgres] : [onSqlite])("writing to $na
     expect(await paid()).toEqual([2]);
   });
 
+  test("the table holds no result in the clear, and a child that is started again still finds its own", async () => {
+    const { db, paid } = await open();
+    const child = defineWorkflow({
+      meta: { name: "child" },
+      run: (wf, last) =>
+        last ? wf.transaction("pay", db, (tx) => pay(tx, 1, () => "Ann's card")) : wf.continueAsNew(true),
+    });
+    const { engine, workflow } = await engineFor((wf) => wf.child("child", child, false));
+    const { runId } = await engine.runs.start({ workflow });
+    await engine.runs.wait(runId);
+    await engine.runs.retry(runId, { from: "child" });
+    expect([await engine.runs.wait(runId), await paid()]).toEqual(["Ann's card", [1]]);
+    expect((await engine.runs.list({ workflow: "child" })).runs).toHaveLength(2);
+    const sql = "select result from stepwell_transactions";
+    const rows = db.pragma ? db.prepare(sql).all() : (await db.query(sql)).rows;
+    expect(rows).toEqual([{ result: expect.not.stringContaining("Ann's") }]);
+  });
+
   test("a step that is made again finds its result, and writes nothing", async () => {
     const { db, paid } = await open();
     let bodies = 0;
