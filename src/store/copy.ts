@@ -8,6 +8,7 @@ import { floats, ints, texts } from "./postgres/arrays.ts";
 import { explain } from "./postgres/errors.ts";
 import { PostgresStore } from "./postgres/postgres-store.ts";
 import { type Target, targetOf } from "./postgres/target.ts";
+import { openDatabase } from "./sqlite/database.ts";
 import { explain as explainSqlite } from "./sqlite/errors.ts";
 import { formatOf, markMoved, moved, moveOf } from "./sqlite/schema.ts";
 
@@ -48,7 +49,7 @@ export type Progress = (rows: number, totalRows: number) => void;
 
 /** The lock is kept until the file is closed. It is refused while any other connection has the file open. */
 function openAlone(path: string): Database {
-  const db = new Sqlite(path, { fileMustExist: true, timeout: BUSY_MS });
+  const db = openDatabase(path, { fileMustExist: true, timeout: BUSY_MS });
   try {
     db.exec(
       "pragma locking_mode = exclusive; pragma synchronous = full; pragma fullfsync = on; begin exclusive; rollback",

@@ -1,9 +1,10 @@
 // Opens a SQLite file and brings it to the current format.
 import { closeSync, mkdirSync, openSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import Sqlite, { type Database } from "better-sqlite3";
+import type { Database } from "better-sqlite3";
 import { StepwellError } from "../../values/errors.ts";
 import { checkFormat } from "../errors.ts";
+import { openDatabase } from "./database.ts";
 
 export const IN_MEMORY = ":memory:";
 
@@ -89,7 +90,7 @@ export function openFile(path: string, busyMs: number): Database {
     // SQLite takes a file of one byte for an empty database.
     if (statSync(path).size === 1) throw notOurs(path);
   }
-  const db = new Sqlite(path, { timeout: busyMs });
+  const db = openDatabase(path, { timeout: busyMs });
   try {
     const format = formatOf(db, path);
     db.pragma("journal_mode = WAL");

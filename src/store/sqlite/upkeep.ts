@@ -1,7 +1,8 @@
 // Backing up and examining a SQLite file, on a connection apart from any engine's.
 import { chmodSync, existsSync, statfsSync, statSync } from "node:fs";
-import Sqlite, { type Database } from "better-sqlite3";
+import type { Database } from "better-sqlite3";
 import { type Finding, finding, formatFinding, growthFinding } from "../upkeep.ts";
+import { openDatabase } from "./database.ts";
 import { explain } from "./errors.ts";
 
 /** `statfs` types: locks are unsafe on the first kind, and the second forgets everything at a restart. */
@@ -15,7 +16,7 @@ const UNFIT_FILE_SYSTEMS = new Map([
 function reading<T>(path: string, read: (db: Database) => T): T {
   let db: Database | undefined;
   try {
-    db = new Sqlite(path, { readonly: true, timeout: 30_000 });
+    db = openDatabase(path, { readonly: true, timeout: 30_000 });
     return read(db);
   } catch (error) {
     throw explain(error, path);
