@@ -48,22 +48,32 @@ const rowOf = (name, contender, samples, versus, atLeast) => ({
 
 async function tracingRows(bench, contender) {
   const receiver = bench.process(import.meta.url);
-  const nodes = [
-    await startNode(bench, contender, { untraced: true }),
-    await startNode(bench, contender),
-    await startNode(bench, contender, { endpoint: await receiver.call("receive") }),
-  ];
-  // Their rounds are short and alternate, so that a drift in the machine's speed falls on all.
-  const rounds = await repeat(3 * bench.plan.rounds, () =>
-    repeat(nodes.length, (index) => nodes[index].call("round", bench.plan.roundMs / 3)),
+  const { rounds, roundMs } = bench.plan;
+  const plain = await startNode(bench, contender);
+  const exporting = await startNode(bench, contender, { endpoint: await receiver.call("receive") });
+  // Rounds alternate, so that a drift in the machine's speed falls on both sides.
+  const inTurn = async (count, ...sides) => {
+    const samples = await repeat(count, () => repeat(sides.length, (index) => sides[index]()));
+    return sides.map((_, index) => samples.map((pair) => pair[index]));
+  };
+  const round = (node, name, ms) => () => node.call(name, ms);
+  const [unexported, exported] = await inTurn(
+    rounds,
+    round(plain, "round", roundMs),
+    round(exporting, "round", roundMs),
   );
-  const [, , runs] = await Promise.all(nodes.map((node) => node.close()));
+  const runs = await exporting.close();
   const spans = await receiver.call("received").finally(receiver.stop);
   if (spans !== runs * (STEPS_PER_RUN + 1)) throw new Error(`${spans} spans arrived from ${runs} runs.`);
-  const [untraced, plain, exporting] = nodes.map((_, index) => rounds.map((round) => round[index]));
+  const [untraced, traced] = await inTurn(
+    8 * rounds,
+    round(plain, "untracedRound", roundMs / 8),
+    round(plain, "round", roundMs / 8),
+  );
+  await plain.close();
   return [
-    rowOf("A, with no exporter", contender, plain, { name: "no tracer", samples: untraced }, 0.95),
-    rowOf("A, exporting every span", contender, exporting, { name: "no exporter", samples: plain }, 0.5),
+    rowOf("A, with no exporter", contender, traced, { name: "no tracer", samples: untraced }, 0.95),
+    rowOf("A, exporting every span", contender, exported, { name: "no exporter", samples: unexported }, 0.5),
   ];
 }
 
@@ -130,12 +140,10 @@ export const received = () => spans;
 let engine;
 let made = 0;
 
-export async function open({ db, endpoint, retention, untraced }) {
+export async function open({ db, endpoint, retention }) {
   for (const name of Object.keys(process.env)) if (name.startsWith("OTEL_")) delete process.env[name];
   if (endpoint) process.env.OTEL_EXPORTER_OTLP_ENDPOINT = endpoint;
   engine = await (await import("../contenders/stepwell.js")).openEngine({ db, retention });
-  // No option does this: the engine then calls no tracing code at a start, a step or a commit.
-  if (untraced) engine.core.tracer = undefined;
 }
 
 /** Gives how many runs the node made. */
@@ -159,6 +167,14 @@ export async function round(durationMs) {
   await until(async () => (await engine.core.store.scan({ space: "outbox", limit: 1 })).length === 0);
   made += runs;
   return (runs * STEPS_PER_RUN * 1000) / (performance.now() - startMs);
+}
+
+/** No option does this: with no tracer the engine calls no tracing code at a start, a step or a commit. */
+export async function untracedRound(durationMs) {
+  const { core } = engine;
+  const { tracer } = core;
+  core.tracer = undefined;
+  return round(durationMs).finally(() => Object.assign(core, { tracer }));
 }
 
 export async function oldestMs() {
