@@ -8,6 +8,7 @@ import { decode } from "../../values/codec.ts";
 import { quote } from "../../values/errors.ts";
 import { type RunEvent, RunFailedError } from "../../values/run.ts";
 import type { Core } from "../core.ts";
+import type { Cutoff } from "../cutoff.ts";
 import type { Resident } from "../resident.ts";
 import { runIdOf } from "./lookup.ts";
 import { checkAfter } from "./read.ts";
@@ -23,7 +24,7 @@ function follow(
   core: Core,
   project: string,
   runId: string,
-  signal: AbortSignal | undefined,
+  signal: Cutoff | undefined,
   changed: (resident: Resident) => void,
   failed: (error: unknown) => void,
 ): () => void {
@@ -56,7 +57,7 @@ export async function whenEnded<Result>(
   core: Core,
   project: string,
   id: string,
-  signal: AbortSignal | undefined,
+  signal: Cutoff | undefined,
   read: (state: RunState) => Result,
 ): Promise<Result> {
   const found = runIdOf(core, project, id);
