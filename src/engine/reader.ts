@@ -16,6 +16,10 @@ import type { Outage } from "./outage.ts";
 const MAX_BATCH = 200;
 const PAGE_LENGTH = 1 << 20;
 const SCAN_PAGE = 500;
+/** More than most events take, so that a few of them are read in one call, with little else. */
+const EVENT_LENGTH = 256;
+const SMALL_RUN_LENGTH = 256 << 10;
+const MAX_LOADED_AT_ONCE = 100;
 
 function batched<Query, Result>(
   call: (queries: Query[]) => Promise<Result[]>,
@@ -68,20 +72,49 @@ export class Reader {
     return { state, tailLength, snapshotLength: snapshot?.text.length ?? 0 };
   }
 
-  /** Some events numbered `from` or later: none only when the journal has none. */
-  async page(runId: string, from: number): Promise<JournalEvent[]> {
-    const { chunks } = await this.journal({ runId, from, maxLength: PAGE_LENGTH });
-    return chunks.flatMap(({ text }) => chunkEvents(text)).filter((event) => event.seq >= from);
+  /** In order. A few at first, so that a caller can stop at runs with large values before they fill the memory. */
+  async *loadEach(runIds: string[]): AsyncGenerator<Loaded> {
+    let [read, length] = [0, 0];
+    for (let size = 4; read < runIds.length; size = Math.min(size * 12, MAX_LOADED_AT_ONCE)) {
+      const some = runIds.slice(read, read + (length > read * SMALL_RUN_LENGTH ? 2 : size));
+      for (const loaded of await Promise.all(some.map((runId) => this.load(runId)))) {
+        length += loaded.tailLength + loaded.snapshotLength;
+        yield loaded;
+      }
+      read += some.length;
+    }
+  }
+
+  /** Some events numbered from `from` up to, and without, `to`: none only when the journal has none. */
+  async page(runId: string, from: number, to = Infinity): Promise<JournalEvent[]> {
+    const events: JournalEvent[] = [];
+    const read = async (maxLength: number) => {
+      const { chunks } = await this.journal({ runId, from: from + events.length, maxLength });
+      let length = 0;
+      for (const { seq, text } of chunks) {
+        length += text.length;
+        if (seq < to)
+          for (const event of chunkEvents(text))
+            if (event.seq === from + events.length && event.seq < to) events.push(event);
+      }
+      return length;
+    };
+    const guess = Math.min((to - from) * EVENT_LENGTH, PAGE_LENGTH);
+    const length = await read(guess);
+    // A store counts the text as it is stored, which encryption can make several times as long.
+    if (length > guess / 8 && guess < PAGE_LENGTH && length < PAGE_LENGTH && from + events.length < to)
+      await read(PAGE_LENGTH - length);
+    return events;
   }
 
   /** The events numbered from `from` up to, and without, `to`. */
   async events(runId: string, from: number, to: number): Promise<JournalEvent[]> {
     const events: JournalEvent[] = [];
     while (from + events.length < to) {
-      const page = await this.page(runId, from + events.length);
+      const page = await this.page(runId, from + events.length, to);
       if (page.length === 0)
         throw new Error(`The journal of ${runId} ends before event ${from + events.length}.`);
-      for (const event of page) if (event.seq < to) events.push(event);
+      for (const event of page) events.push(event);
     }
     return events;
   }

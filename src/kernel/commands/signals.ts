@@ -61,10 +61,15 @@ export function signal(draft: Draft, sent: Signal): "delivered" | "buffered" {
 }
 
 /** Gives an event to one wait: a published event to the wait for its key, or an answer to a request. */
-export function answer(draft: Draft, { op: id, signal: sent }: { op: string; signal: Signal }): void {
+export function answer(
+  draft: Draft,
+  { op: id, openedAt, signal: sent }: { op: string; openedAt?: number; signal: Signal },
+): void {
   const op = draft.state.ops.get(id);
   // A person's answer is never turned away for the moment that the code takes to catch up.
-  if (!op || !(isListening(draft.state, op) || (op.wait?.request && op.wait.mode !== "lost"))) {
+  const takes = op && (isListening(draft.state, op) || (op.wait?.request && op.wait.mode !== "lost"));
+  // A retry opens a wait of the same id, which is another question.
+  if (!takes || op.openedAt !== (openedAt ?? op.openedAt)) {
     throw new StepwellError("not_waiting", `Run ${draft.state.id} is not waiting at ${id}.`);
   }
   complete(draft, op, { signal: sent });
