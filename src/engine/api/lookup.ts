@@ -1,5 +1,7 @@
 // Finds a project's run by its id or its idempotency key.
 import { runNotFound } from "../../kernel/decide.ts";
+import type { Start } from "../../kernel/events.ts";
+import type { RecordChange } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
 import type { RecordId } from "../../store/store.ts";
 import { checkName } from "../../values/check.ts";
@@ -10,6 +12,10 @@ export const KEY_SPACE = "key";
 
 export function keyRecord(project: string, key: string): RecordId {
   return { space: KEY_SPACE, key: digest(project, key) };
+}
+
+export function keyRecords({ project, key }: Start, runId: string): RecordChange[] {
+  return key === undefined ? [] : [{ value: runId, expect: null, ...keyRecord(project, key) }];
 }
 
 export function hasFreedKey({ start, end }: RunState, now: number): boolean {

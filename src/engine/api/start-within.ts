@@ -9,7 +9,8 @@ import type { Run } from "../../values/run.ts";
 import type { Core } from "../core.ts";
 import { Reader } from "../reader.ts";
 import { RunWriter } from "../run-writer.ts";
-import { type AnyStart, keyRecords, planStart, runOfKey } from "./start.ts";
+import { keyRecords } from "./lookup.ts";
+import { type AnyStart, planStart, runOfKey } from "./start.ts";
 import { toRun } from "./views.ts";
 
 /** Every run at a gate writes its mark, and none may wait on the caller's transaction. So this run gets its own. */

@@ -12,7 +12,8 @@ import type { Core } from "../core.ts";
 import { dispatch, untilFresh } from "../dispatch.ts";
 
 import { checkTraceparent } from "../tracer.ts";
-import { hasFreedKey, keyRecord } from "./lookup.ts";
+import { startDebounced } from "./debounce.ts";
+import { hasFreedKey, keyRecord, keyRecords } from "./lookup.ts";
 
 import type { StartSettings } from "./types.ts";
 import { toRun } from "./views.ts";
@@ -149,10 +150,6 @@ export async function runOfKey(
   );
 }
 
-export function keyRecords({ project, key }: Start, runId: string): RecordChange[] {
-  return key === undefined ? [] : [{ value: runId, expect: null, ...keyRecord(project, key) }];
-}
-
 async function create(
   core: Core,
   start: Start,
@@ -193,9 +190,10 @@ async function createOnce(core: Core, start: Start): Promise<Started> {
 }
 
 export function commitStart(core: Core, start: Start): Promise<Started> {
-  const attempt = () => untilFresh(core, () => createOnce(core, start));
-  if (start.key === undefined && !start.debounce) return start.quotas ? attempt() : create(core, start);
-  return core.queues.run(start.debounce?.id ?? `key ${start.key}`, attempt);
+  if (start.key === undefined && !start.debounce && !start.quotas) return create(core, start);
+  const alone = (one: Start) => untilFresh(core, () => createOnce(core, one));
+  if (start.debounce) return startDebounced(core, start.debounce.id, start, alone);
+  return start.key === undefined ? alone(start) : core.queues.run(`key ${start.key}`, () => alone(start));
 }
 
 export async function startRun(
