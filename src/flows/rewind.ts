@@ -2,7 +2,7 @@
 import { isOpened, isSettled, type JournalEvent, type Rewind } from "../kernel/events.ts";
 import type { RunState } from "../kernel/state.ts";
 import { quote, StepwellError } from "../values/errors.ts";
-import { advance, cursorOf, type Place, START } from "./place.ts";
+import { advance, cursorOf, numberOf, type Place, START } from "./place.ts";
 import { factsOf } from "./terms.ts";
 
 interface Arrival {
@@ -25,12 +25,19 @@ function arrivalsIn(state: RunState, history: JournalEvent[]): Arrival[] {
   return arrivals;
 }
 
-/** `from` is a step's `n`, or its name for the first step of that name. */
+/** A sleep or a wait is asked for by the step before it, so that step is where it begins again. */
+function numberIn(from: string, arrivals: Arrival[], history: JournalEvent[]): number {
+  if (/^\d+$/.test(from)) return Number(from);
+  if (!history.some((event) => isOpened(event) && event.op === from))
+    return arrivals.findIndex(({ place }) => place.step === from);
+  return numberOf(from) - (/^(sleep|wait):[^.]*$/.test(from) ? 1 : 0);
+}
+
+/** `from` is a step's `n`, an operation's path, or a name for the first step of that name. */
 export function rewind(state: RunState, history: JournalEvent[], from: string | undefined): Rewind {
   const arrivals = arrivalsIn(state, history);
   let arrival = arrivals.at(state.end?.status === "succeeded" ? 0 : -1);
-  if (from !== undefined)
-    arrival = /^\d+$/.test(from) ? arrivals[Number(from)] : arrivals.find(({ place }) => place.step === from);
+  if (from !== undefined) arrival = arrivals[numberIn(from, arrivals, history)];
   if (!arrival) {
     throw new StepwellError(
       "step_not_found",
