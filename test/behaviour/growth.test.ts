@@ -92,6 +92,8 @@ describe.each(stores)("growth on $name", { timeout: 120_000 }, (store) => {
         run = await app.start(width);
         await run.waitsAt("go");
       });
+      // The run shows as waiting a moment before it leaves memory.
+      await until(() => !app.engine.core.residents.peek(run.id));
       costs.push({ written, read: (await measure(() => run.signal("go").then(run.result))).read });
     }
     expect(costs[1].written).toBeLessThan(6 * costs[0].written);
