@@ -39,7 +39,7 @@ export function sleep(clock: Clock, ms: number): Promise<void> {
 }
 
 /** Settles as `work` does, or resolves after `ms`. */
-export function atMost(clock: Clock, ms: number, work: Promise<unknown>): Promise<unknown> {
+export function atMost<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
   return new Promise((resolve, reject) => {
     const cancel = clock.after(ms, () => resolve(undefined));
     work.then(resolve, reject).finally(cancel);

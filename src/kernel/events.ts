@@ -44,8 +44,15 @@ export interface Terms {
   unwinds?: boolean;
   /** Its idempotency key is free again this long after it ends. Absent: when the run is removed. */
   keyKeptMs?: number;
+  keptMs?: KeptMs;
   /** Runs that share `id` collapse into one until it begins. */
   debounce?: { id: string; delayMs: number; maxDelayMs?: number };
+}
+
+/** How long after its end a root run is deleted, unless the engine's retention comes sooner. */
+export interface KeptMs {
+  succeeded?: number;
+  otherwise?: number;
 }
 
 export interface Budget {
@@ -101,6 +108,8 @@ export interface Start extends Terms {
   labels?: Record<string, string>;
   /** Who asked a server for this one run. A fork keeps its original's. */
   startedBy?: Sender;
+  /** Given with this start. It goes before the `keptMs` of its workflow. */
+  ownKeptMs?: KeptMs;
   fork?: { of: string; clock: number };
 }
 

@@ -54,6 +54,8 @@ export const SPACES = {
   trace: "trace",
   /** Marks a workflow one of whose runs has failed, until a server has told people. */
   failure: "failure",
+  /** An ended run that has a retention of its own, due when that is up. */
+  removal: "removal",
   /** Spans on their way to a collector. */
   outbox: "outbox",
   /** Sheets of the audit log, by project and then latest first. */

@@ -136,3 +136,11 @@ export function nextDueAt(state: RunState): number | undefined {
   );
   return dueAt === Infinity ? undefined : dueAt;
 }
+
+/** When an ended run is to be deleted, if it has a retention of its own. */
+export function removalAt({ start, end }: RunState): number | undefined {
+  if (!end || start.parent) return undefined;
+  const ending = end.status === "succeeded" ? "succeeded" : "otherwise";
+  const keptMs = start.ownKeptMs?.[ending] ?? start.keptMs?.[ending];
+  return keptMs === undefined ? undefined : end.at + keptMs;
+}

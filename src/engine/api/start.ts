@@ -21,7 +21,7 @@ import { toRun } from "./views.ts";
 export type AnyStart = StartSettings & { workflow: unknown; input?: unknown };
 
 /** What only the engine's own surfaces may set. */
-export type StartExtras = Partial<Pick<Start, "key" | "labels">>;
+export type StartExtras = Partial<Pick<Start, "key" | "labels" | "ownKeptMs">>;
 
 export interface Started {
   run: Run;

@@ -13,6 +13,7 @@ import { FollowUps } from "./follow-ups.ts";
 import { Lane, type LaneSpec } from "./lane.ts";
 import { deliverMessage } from "./messages.ts";
 import { Reaper } from "./reaper.ts";
+import { removeWhenDue } from "./removal.ts";
 import { startRetention } from "./retention.ts";
 import { startSchedules } from "./schedules.ts";
 import { addToTotals } from "./spending.ts";
@@ -108,7 +109,7 @@ export class Chores {
     lane([SPACES.topic, SPACES.gate], shared, async (record) =>
       record.space === SPACES.gate ? core.gates.marked(record, true) : followUps.handle(record),
     );
-    lane([SPACES.lease, SPACES.slot, ...EXPIRING], shared, (record) => this.expire(record));
+    lane([SPACES.lease, SPACES.slot, SPACES.removal, ...EXPIRING], shared, (record) => this.expire(record));
     this.addLane({
       spaces: [SPACES.spend],
       prefixes: shared,
@@ -211,6 +212,7 @@ export class Chores {
   private expire(record: StoredRecord): Promise<unknown> {
     const { space, key, value, version } = record;
     if (space === SPACES.slot) return freeSlot(this.core, record);
+    if (space === SPACES.removal) return removeWhenDue(this.core, record);
     const gone = { space, key, expect: version };
     if (space !== SPACES.lease) return this.core.committer.write([gone]);
     const { runId, op } = JSON.parse(value);

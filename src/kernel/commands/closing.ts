@@ -7,6 +7,7 @@ import { type Completed, type Failed, type Outcome, SETTLED_KINDS } from "../eve
 import { send } from "../messages.ts";
 import type { Operation } from "../operations.ts";
 import { SPACES } from "../records.ts";
+import { removalAt } from "../state.ts";
 import { withdrawChunks } from "../streams.ts";
 
 type Details<Event> = Omit<Event, "kind" | "op" | "name" | "attempt">;
@@ -87,6 +88,8 @@ export function endRun(draft: Draft, outcome: Outcome): void {
   cancelAll(draft, outcome.status === "timed_out" || undefined);
   if (outcome.status === "succeeded") draft.emit({ kind: "run.succeeded", output: outcome.output });
   else draft.emit({ kind: `run.${outcome.status}`, error: outcome.error });
+  const dueAt = removalAt(state);
+  if (dueAt !== undefined) draft.change({ space: SPACES.removal, key: state.id, value: "", dueAt });
   if (outcome.status === "failed" || outcome.status === "timed_out") {
     const { project, workflow } = state.start;
     const value = JSON.stringify({ project, workflow });
