@@ -78,6 +78,18 @@ describe.each(stores)("approvals on $name", (store) => {
     });
   });
 
+  test("one run's requests are listed only to those who may see them", async () => {
+    const { engine, runId, approval, as } = await asked({ approvers: ["a@example.test"] });
+    const other = await engine.runs.start({ workflow: ask, input: { approvers: ["a@example.test"] } });
+    await untilPhase(engine, other.runId, "waiting");
+    const seenBy = async (email, id = runId, project = undefined) =>
+      (await as(person(email, "approver"), project).list({ runId: id })).approvals;
+    expect(await seenBy("a@example.test")).toEqual([approval]);
+    expect(await seenBy("b@example.test")).toEqual([]);
+    expect(await seenBy("a@example.test", runId, "elsewhere")).toEqual([]);
+    expect(await seenBy("a@example.test", "run_none")).toEqual([]);
+  });
+
   test("of answers sent together, one counts and the rest are already_sent", async () => {
     const { engine, runId, id } = await asked({});
     const answers = await Promise.allSettled(

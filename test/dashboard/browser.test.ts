@@ -59,6 +59,7 @@ describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
     await page.goBack();
 
     const phone = await signIn("approver", PHONE);
+    await phone.goto(`inbox?run=${runIdIn(page)}`);
     await sees(phone, "A-7");
     expect(await phone.getByRole("navigation").getByRole("link").count()).toBe(1);
     expect(await phone.evaluate(() => document.querySelector("main").scrollWidth)).toBe(PHONE.viewport.width);
@@ -68,6 +69,7 @@ describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
     await sees(phone, "Nothing is waiting");
 
     await shows(page, "book carrier", "failed");
+    await sees(node(page, "review large order"), "approved");
     await node(page, "review large order").click();
     await sees(step(page), "approver@example.com");
     await sees(step(page), "Known customer");
@@ -186,6 +188,8 @@ describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
       await page.getByRole("combobox", { name: "Search" }).fill(text);
       await page.keyboard.press("Enter");
     };
+    await page.goto("runs/cut%E0");
+    await sees(page, "No such run");
     await search("no-such-key");
     await sees(page, "No such run");
     await search("first");

@@ -84,7 +84,10 @@ describe.each(stores)("$name", (store) => {
       "operator@example.test A run of broken failed",
     ]);
     expect(posts.sort((a, b) => a.type.localeCompare(b.type))).toMatchObject([
-      { type: "approval.waiting", data: { approval_id: request.approvalId, link: `${publicUrl}/inbox` } },
+      {
+        type: "approval.waiting",
+        data: { approval_id: request.approvalId, link: `${publicUrl}/inbox?run=${request.runId}` },
+      },
       { type: "run.failed", data: { workflow: "broken", link: `${publicUrl}/runs/${latest}` } },
     ]);
     expect(JSON.stringify([mails, posts])).not.toContain("secret");

@@ -1,4 +1,5 @@
 import type { Box } from "../../../src/diagram/browser.ts";
+import { outcomeOf } from "../run/history.ts";
 import { Link, to } from "../shell/router.tsx";
 import { number, plural } from "../ui/format.ts";
 import { StatusMark, toneOf } from "../ui/Status.tsx";
@@ -13,6 +14,7 @@ function Tally({ state: { operations, leading, rounds } }: { state: NodeState })
     rounds && plural(rounds, "round"),
     own.length > 1 && (done < own.length ? `${number(done)} of ${number(own.length)}` : `×${number(done)}`),
     leading?.status === "retrying" ? `attempt ${attempt + 1}` : attempt > 1 && `attempt ${attempt}`,
+    leading && outcomeOf(leading),
     leading?.status === "waiting" && leading.dueAt && "expires",
   ].filter(Boolean);
   const dueAt = leading?.kind === "group" ? undefined : leading?.dueAt;

@@ -10,6 +10,7 @@ import { Refusal } from "../ui/Notices.tsx";
 import { Ago, Countdown } from "../ui/Time.tsx";
 import { toast } from "../ui/Toasts.tsx";
 import { Details } from "./Details.tsx";
+import { Permission } from "./Permission.tsx";
 import { useRefusal } from "./useInbox.ts";
 
 const WORDS = {
@@ -76,7 +77,11 @@ export function Request({ request }: { request: Approval }) {
         </p>
         <h2>{title}</h2>
       </header>
-      <Details value={kind === "approval" ? details : kind === "question" ? asked.question : asked} />
+      {kind === "permission" ? (
+        <Permission action={asked} />
+      ) : (
+        <Details value={kind === "approval" ? details : asked.question} />
+      )}
       {(approvers || expiresAt) && (
         <p className="muted">
           {approvers && `Put to ${approvers.join(", ")}. `}

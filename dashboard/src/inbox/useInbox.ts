@@ -6,8 +6,8 @@ import { useSession } from "../shell/session.ts";
 
 export const INBOX_PAGE = 100;
 
-export const useInbox = (cursor?: string) =>
-  useQuery([cursor], () => api.approvals.list({ cursor, limit: INBOX_PAGE }), { everyMs: 5000 });
+export const useInbox = (options: { runId?: string; cursor?: string } = {}) =>
+  useQuery([options], () => api.approvals.list({ ...options, limit: INBOX_PAGE }), { everyMs: 5000 });
 
 /** Says why whoever is signed in may not answer a request, if they may not. */
 export function useRefusal(): (request: Approval) => string | undefined {

@@ -196,5 +196,11 @@ export function flowCallOf({ operations }: History, step: Operation): object | u
   return answer && { state: answer.state ?? null, event: from ? { ...Object(payload), from } : null };
 }
 
+/** A request or an agent's turn succeeds however it comes out. This is how it came out. */
+export function outcomeOf({ opened, closed }: Operation): string | undefined {
+  if (opened.agent) return (closed?.output as { kind?: string } | undefined)?.kind;
+  return opened.request ? (closed?.payload as { decision?: string } | undefined)?.decision : undefined;
+}
+
 export const costOf = (attempts: Attempt[]) =>
   attempts.flatMap(({ usage }) => usage).reduce((sum, { costUsd = 0 }) => sum + costUsd, 0);

@@ -26,7 +26,7 @@ function Banners() {
       )}
       {problem && (
         <p className="banner tone-bad">
-          The last save did not load, so the code before it is still served: {problem}
+          The last save did not load. Any code from before it is still served: {problem}
         </p>
       )}
     </div>

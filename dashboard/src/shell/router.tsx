@@ -31,12 +31,21 @@ export function navigate(href: string, { replace = false } = {}): void {
   address.set(location.href);
 }
 
+/** A link that was cut short may end inside an escape. */
+function decoded(name: string): string {
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
+
 export function useRoute() {
   const { pathname, searchParams } = new URL(useStore(address));
   const [section, name] = pathname.slice(new URL(document.baseURI).pathname.length).split("/");
   return {
     section: section || undefined,
-    name: name ? decodeURIComponent(name) : undefined,
+    name: name ? decoded(name) : undefined,
     param: (key: string) => searchParams.get(key) ?? undefined,
   };
 }

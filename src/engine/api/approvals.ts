@@ -45,6 +45,8 @@ export interface Decision {
 export interface Approvals {
   /** Open requests, oldest first. */
   list(options?: {
+    /** Only this run's, on one page. */
+    runId?: string;
     cursor?: string | null;
     limit?: number;
   }): Promise<{ approvals: Approval[]; cursor: string | null }>;
@@ -149,9 +151,25 @@ async function decide(
   return { decision, by: person.email };
 }
 
+/** A run that is not there is answered like one with nothing to show, so an approver learns nothing of either. */
+async function listOfRun(core: Core, project: string, from: Sender, runId: string, limit = 50) {
+  core.checkOpen();
+  const { state } = await core.reader.load(checkName(runId, "runId"));
+  const open = state.start?.project === project ? approvalsOf(state) : [];
+  const approvals = open.filter((approval) => maySee(from, approval));
+  return { approvals: approvals.slice(0, checkInteger(limit, "limit", 1, MAX_PAGE_SIZE)), cursor: null };
+}
+
+/** An approver sees the requests put to them, and nothing else. */
+const maySee = (from: Sender, approval: Approval) =>
+  !(isPerson(from) && from.role === "approver" && refusalOf(approval, from));
+
 export function approvalsApi(core: Core, project: string, from: Sender): Approvals {
   return {
-    list: (options) => list(core, project, from, options),
+    list: (options) =>
+      options?.runId === undefined
+        ? list(core, project, from, options)
+        : listOfRun(core, project, from, options.runId, options.limit),
     async decide(approvalId, answer) {
       core.checkOpen();
       checkKeys(answer, "The decision", ["decision", "note", "value", "by"]);

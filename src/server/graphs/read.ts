@@ -1,15 +1,18 @@
 // The drawing of any kind of workflow.
+import { declared, readSite } from "../../apps/site.ts";
 import type { Engine } from "../../create-engine.ts";
 import { DEFINITIONS_PROGRAM } from "../../definitions/library.ts";
 import { drawDefinition } from "../../diagram/definition.ts";
 import type { WorkflowGraph } from "../../diagram/graph.ts";
 import { loadRun } from "../../engine/api/lookup.ts";
 import { type Startable, VERSION_SPACE } from "../../engine/catalog.ts";
+import type { Core } from "../../engine/core.ts";
 import { drawFlow, StepsTaken } from "../../flows/graph.ts";
 import { FlowRuns } from "../../flows/runs.ts";
 import { checkFlow } from "../../flows/spec.ts";
-import { FLOW_PROTOCOL } from "../../flows/terms.ts";
+import { FLOW_PROTOCOL, factsOf } from "../../flows/terms.ts";
 import type { Flow } from "../../flows/workflow.ts";
+import type { RunState } from "../../kernel/state.ts";
 import { invalid } from "../../values/check.ts";
 import { MAX_PAGE_SIZE } from "../../values/limits.ts";
 import { type Drawing, noDrawing } from "./drawing.ts";
@@ -35,28 +38,31 @@ const plain = (drawnFrom: Drawn["drawnFrom"], graph: WorkflowGraph): Drawn => ({
   problem: null,
 });
 
-async function flowGraph({ core }: Engine, project: string, workflow: Startable, run: string | undefined) {
-  const { name } = workflow;
-  const cut = name.lastIndexOf("/");
-  // A node that does not hold the flow knows only its name, and shows the default settings.
-  const spec = (workflow as Partial<Flow>).spec ?? checkFlow({ name: name.slice(cut + 1) });
-  if (run === undefined)
-    return new FlowRuns(core, { project, name: cut < 0 ? undefined : name.slice(0, cut) }).graph(spec);
-  const { id, seq, start } = await loadRun(core, project, run);
-  if (start.workflow !== name) throw invalid(`Run ${id} is of ${start.workflow}. Give a run of ${name}.`);
+/** A node that does not hold a flow knows only its name, and shows the default settings. */
+const specOf = (workflow: Startable | undefined, name: string) =>
+  (workflow as Partial<Flow> | undefined)?.spec ?? checkFlow({ name });
+
+/** It needs no catalog, where a hosted app's flows are not listed. */
+async function drawFlowRun(core: Core, { id, seq, start }: RunState): Promise<Drawn> {
+  const { name, scope } = factsOf(start);
+  const site = scope === undefined ? undefined : await readSite(core, scope);
   const taken = new StepsTaken();
   taken.add(await core.reader.events(id, 0, seq));
-  return drawFlow(spec, taken);
+  const spec = (site && declared(site, name)) ?? specOf(core.catalog.held(start.workflow), name);
+  return plain("runs", drawFlow(spec, taken));
 }
 
-async function drawingOf(engine: Engine, project: string, workflow: Startable, run?: string): Promise<Drawn> {
+async function drawingOf(engine: Engine, project: string, workflow: Startable): Promise<Drawn> {
   const { name, version } = workflow;
   if (workflow.program === DEFINITIONS_PROGRAM) {
     const { body } = await engine.project(project).definitions.get(name, { version });
     return plain("definition", drawDefinition(name, body));
   }
-  if (workflow.protocol === FLOW_PROTOCOL)
-    return plain("runs", await flowGraph(engine, project, workflow, run));
+  if (workflow.protocol === FLOW_PROTOCOL) {
+    const cut = name.lastIndexOf("/");
+    const runs = new FlowRuns(engine.core, { project, name: cut < 0 ? undefined : name.slice(0, cut) });
+    return plain("runs", await runs.graph(specOf(workflow, name.slice(cut + 1))));
+  }
   return { drawnFrom: "source", ...((await storedDrawing(engine.core, workflow)) ?? noDrawing(NOT_STORED)) };
 }
 
@@ -77,9 +83,17 @@ export async function readGraph(
   project: string,
   asked: { workflow: string; version?: number; run?: string },
 ): Promise<GraphAnswer> {
-  const workflow = await engine.core.catalog.find(project, asked.workflow, asked.version);
+  const { core } = engine;
+  const run = asked.run === undefined ? undefined : await loadRun(core, project, asked.run);
+  if (run && run.start.workflow !== asked.workflow)
+    throw invalid(`Run ${run.id} is of ${run.start.workflow}. Give a run of ${asked.workflow}.`);
+  if (run?.start.protocol === FLOW_PROTOCOL) {
+    const { workflow, version } = run.start;
+    return { workflow, version, versions: [version], ...(await drawFlowRun(core, run)) };
+  }
+  const workflow = await core.catalog.find(project, asked.workflow, asked.version);
   const [drawn, versions] = await Promise.all([
-    drawingOf(engine, project, workflow, asked.run),
+    drawingOf(engine, project, workflow),
     versionsOf(engine, project, workflow),
   ]);
   return { workflow: asked.workflow, version: workflow.version, versions, ...drawn };

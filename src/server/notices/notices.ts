@@ -153,7 +153,9 @@ class Notices {
     const next: RecordWrite = { space, key, expect: version };
     if (await this.isCurrent(notice)) {
       const url = await this.publicUrl();
-      const link = url ? url + (notice.approvalId ? "/inbox" : `/runs/${notice.runId}`) : null;
+      const link = url
+        ? url + (notice.approvalId ? `/inbox?run=${notice.runId}` : `/runs/${notice.runId}`)
+        : null;
       await channel.send(notice, link).catch((error) => {
         const dueAt = core.clock.now() + Math.min(1000 * 4 ** failures, MAX_PAUSE_MS);
         const again = dueAt < queuedAt + NOTICE_LIFE_MS;

@@ -31,9 +31,13 @@ export const approvals = [
     path: "/approvals",
     scope: "read",
     inbox: true,
-    input: z.strictObject({ cursor: s.cursor, limit: s.limit }),
+    input: z.strictObject({
+      run_id: s.name.optional().describe("Only this run's, on one page."),
+      cursor: s.cursor,
+      limit: s.limit,
+    }),
     output: z.object({ approvals: z.array(Approval), cursor: s.nextCursor }),
-    handle: (page, { api }) => api.approvals.list(page),
+    handle: ({ run_id: runId, ...page }, { api }) => api.approvals.list({ runId, ...page }),
   }),
 
   operation({
