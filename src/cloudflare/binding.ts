@@ -5,6 +5,7 @@ import type { Workflow } from "../engine/workflow.ts";
 import { checkInteger, checkKeys, checkName, invalid } from "../values/check.ts";
 import { DEFAULT_PROJECT } from "../values/defaults.ts";
 import { hasCode, messageOf, quote } from "../values/errors.ts";
+import { keptMsOf } from "./config.ts";
 import { instanceError } from "./errors.ts";
 import { checkId, findInstance, keyOf, loadInstance, type Target } from "./identity.ts";
 import { WorkflowInstance } from "./instance.ts";
@@ -32,6 +33,7 @@ function checkBatch<T>(batch: T[], what: string): T[] {
 function checkCreate(options: CreateOptions): void {
   checkKeys(options, "The instance's options", ["id", "params", "retention", "locationHint"]);
   if (options.id !== undefined) checkId(options.id);
+  keptMsOf(options.retention);
 }
 
 function listOf<Params>(options: BatchOptions<Params>): CreateOptions<Params>[] {
@@ -68,11 +70,12 @@ export class WorkflowBinding<Params = unknown> {
     checkCreate(options);
     const { core, project, workflow } = this.#target;
     const { id, params: input } = options;
-    const start = await planStart(core, project, {
-      workflow,
-      input,
-      idempotencyKey: id && keyOf(workflow, id),
-    });
+    const start = await planStart(
+      core,
+      project,
+      { workflow, input, idempotencyKey: id && keyOf(workflow, id) },
+      { ownKeptMs: keptMsOf(options.retention) },
+    );
     // An id that was made here is a run's own, which no key stands for.
     const started =
       id?.startsWith("run_") && (await findInstance(this.#target, id))

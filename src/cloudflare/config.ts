@@ -1,12 +1,13 @@
 // Cloudflare's durations and step config, in the engine's terms.
 import { checkOnce } from "../code/config.ts";
 import type { StepConfig } from "../code/types.ts";
+import type { KeptMs } from "../kernel/events.ts";
 import { checkChoice, checkKeys } from "../values/check.ts";
 import { CLOUDFLARE_STEP_DEFAULTS as DEFAULTS } from "../values/defaults.ts";
 import { toMs } from "../values/duration.ts";
 import { quote } from "../values/errors.ts";
 import { MAX_DURATION_MS } from "../values/limits.ts";
-import type { WorkflowDelayFunction, WorkflowStepConfig, WorkflowStepContext } from "./types.ts";
+import type { Retention, WorkflowDelayFunction, WorkflowStepConfig, WorkflowStepContext } from "./types.ts";
 
 const LONG_UNIT_DAYS = { month: 30, year: 365.25 };
 
@@ -58,3 +59,11 @@ export function settingsOf(config: WorkflowStepConfig, name: string): StepSettin
 
 export const DEFAULT_SETTINGS = settingsOf({}, "");
 checkOnce(DEFAULT_SETTINGS.native);
+
+export function keptMsOf(retention: Retention | undefined): KeptMs | undefined {
+  if (retention === undefined) return undefined;
+  checkKeys(retention, "retention", ["successRetention", "errorRetention"]);
+  const msOf = (key: keyof Retention) =>
+    retention[key] === undefined ? undefined : durationMs(retention[key], `retention.${key}`);
+  return { succeeded: msOf("successRetention"), otherwise: msOf("errorRetention") };
+}

@@ -7,12 +7,13 @@ import { checkKeys, invalid } from "../values/check.ts";
 import type { ErrorClass } from "../values/error-parts.ts";
 import { quote } from "../values/errors.ts";
 import { WorkflowBinding } from "./binding.ts";
+import { keptMsOf } from "./config.ts";
 import { Env } from "./env.ts";
 import { NonRetryableError } from "./errors.ts";
 import { instanceIdOf } from "./identity.ts";
 import { modificationsOf } from "./modifiers.ts";
 import { stepOn } from "./step.ts";
-import type { ExecutionContext, WorkflowEvent, WorkflowStep } from "./types.ts";
+import type { ExecutionContext, Retention, WorkflowEvent, WorkflowStep } from "./types.ts";
 
 export abstract class WorkflowEntrypoint<Bindings = unknown, Params = unknown> {
   protected ctx: ExecutionContext;
@@ -45,11 +46,23 @@ export interface EntrypointOptions {
   schedules?: string | readonly string[];
   concurrency?: number;
   maxSteps?: number;
+  /** For instances that are created without their own. */
+  retention?: Retention;
   /** Classes of errors that `instanceof` should know again after they are stored. */
   errors?: readonly ErrorClass[];
 }
 
-const OPTIONS = ["name", "version", "env", "workflows", "schedules", "concurrency", "maxSteps", "errors"];
+const OPTIONS = [
+  "name",
+  "version",
+  "env",
+  "workflows",
+  "schedules",
+  "concurrency",
+  "maxSteps",
+  "retention",
+  "errors",
+];
 
 /** Classes that have been made into a workflow. */
 export const adapted = new WeakSet<object>();
@@ -109,6 +122,7 @@ export function fromEntrypoint<Params, Output>(
   } = options;
   const errors = [NonRetryableError, ...(options.errors ?? [])];
   const bound = Object.entries(workflows);
+  const keptMs = keptMsOf(options.retention);
   adapted.add(Entrypoint);
 
   function envFor({ core, state }: Host): Env {
@@ -118,7 +132,7 @@ export function fromEntrypoint<Params, Output>(
     return new Env({ ...values, ...Object.fromEntries(bindings) });
   }
 
-  return defineWorkflow({
+  const workflow = defineWorkflow({
     meta: { name, version },
     ...{ errors, concurrency, limits: { maxSteps } },
     schedules: [...new Set([schedules].flat())].map((cron) => ({ name: cron, cron: toStandardCron(cron) })),
@@ -148,4 +162,7 @@ export function fromEntrypoint<Params, Output>(
       }
     },
   }) as Workflow<Params | undefined, Output>;
+  const { terms } = workflow;
+  if (keptMs) workflow.terms = async (input, project) => ({ ...(await terms(input, project)), keptMs });
+  return workflow;
 }

@@ -105,11 +105,17 @@ export interface InstanceStatus {
   error?: ErrorSummary;
 }
 
+/** How long after its end an instance is deleted, unless the engine's own `retention` comes sooner. */
+export interface Retention {
+  successRetention?: WorkflowSleepDuration;
+  /** For one that errored or was terminated. */
+  errorRetention?: WorkflowSleepDuration;
+}
+
 export interface CreateOptions<Params = unknown> {
   id?: string;
   params?: Params;
-  /** Taken, and not applied: the engine's `retention` decides. */
-  retention?: { successRetention?: WorkflowSleepDuration; errorRetention?: WorkflowSleepDuration };
+  retention?: Retention;
   locationHint?: string;
 }
 
