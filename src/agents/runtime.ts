@@ -79,6 +79,8 @@ export interface Turn {
   permits(action: Action): Promise<boolean>;
   /** Adds to the transcript, and to the run's stream unless the runtime has `streamed` it already. */
   say(entry: TranscriptEntry, streamed?: boolean): void;
+  /** Names what cut its latest reply short, if anything did, for the reason of a turn without an answer. */
+  stoppedBy(limit: string | undefined): void;
   spend(usage: Usage): void;
   remember(value: unknown): void;
   /** A step inside the turn. After a crash, the same name and number give its recorded result. */

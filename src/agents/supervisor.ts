@@ -70,6 +70,7 @@ export class Supervisor implements Turn {
   /** A person's reply that the agent is still too busy to be given. */
   private reply?: string;
   private refused?: string;
+  private limit?: string;
   private ending?: AbortController;
   private over = false;
   private resolve?: (ending?: NoAnswer) => void;
@@ -181,6 +182,10 @@ export class Supervisor implements Turn {
     if (!this.messenger?.busy) this.move({ type: "heard" });
   }
 
+  stoppedBy(limit: string | undefined): void {
+    this.limit = limit;
+  }
+
   spend(reported: Usage): void {
     const usage = priced(reported, this.core.settings.prices);
     this.spent.push(usage);
@@ -284,7 +289,8 @@ export class Supervisor implements Turn {
   }
 
   private giveUp(): void {
-    const silent = `The agent stopped without an answer${this.rules.nudge ? ", even after a nudge" : ""}.`;
+    const cause = this.limit ? ` It was stopped by ${this.limit}.` : "";
+    const silent = `The agent stopped without an answer${this.rules.nudge ? ", even after a nudge" : ""}.${cause}`;
     if (this.refused === undefined) this.end({ kind: "unanswered", reason: silent });
     else {
       const reason = `${silent} It had been refused ${quote(this.refused)}. If it needs that, widen \`allow\`.`;

@@ -131,11 +131,38 @@ test.each([
     () => acp(smallAgent().launch),
     { reason: expect.stringContaining("exit code 9"), retryable: true },
   ],
+  [
+    "speaks another version of the protocol",
+    () => acp(smallAgent("newer").launch),
+    { reason: expect.stringContaining("speaks version 9"), retryable: false },
+  ],
   ["has an unknown runtime", () => "clod", { reason: expect.stringContaining("claude, codex") }],
 ])("the turn of an agent that %s fails, and says why", async (_, runtime, outcome) => {
   const workflow = turnsBy({ runtime: runtime() }, { prompt: doing({ first: [["exit", 9]] }) });
   const engine = await openEngine({ db: join(tempDir(), "db"), workflows: [workflow] });
   expect(await runToEnd(engine, workflow)).toMatchObject([{ kind: "failed", ...outcome }]);
+});
+
+test("a program that does not speak the protocol is given up on", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout"], shouldAdvanceTime: true });
+  const closing = new AbortController();
+  onTestFinished(() => closing.abort() ?? void vi.useRealTimers());
+  let message = "";
+  acp({ command: "sleep", args: ["600"] })
+    .open({ cwd: tempDir(), signal: closing.signal, lost() {} })
+    .catch((error) => {
+      message = error.message;
+    });
+  await until(() => vi.advanceTimersByTime(60_000) && message);
+  expect(message).toMatch(/did not answer within 2m.*Check that its args/);
+});
+
+test("an agent that runs into a limit of its own is nudged, and the outcome names the limit", async () => {
+  const agent = smallAgent("long-winded");
+  const { outcomes } = await begin(agent, {}, { prompt: doing({}) });
+  expect(await outcomes()).toMatchObject([
+    { kind: "unanswered", reason: expect.stringMatching(/after a nudge.*limit on tokens/) },
+  ]);
 });
 
 describe.each(stores)("after SIGKILL of the engine, on $name", (store) => {

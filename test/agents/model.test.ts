@@ -93,6 +93,27 @@ test("a tool that needs approval is refused by default", async () => {
   expect([await runToEnd(engine, workflow), made]).toMatchObject([[{ kind: "blocked" }], 0]);
 });
 
+test.each([
+  ["asks a person", { pay: "user-approval" }, "read", false],
+  ["asks a person, where all is allowed", { pay: "user-approval" }, "all", true],
+  ["denies it by its input", { pay: ({ cents }) => cents > 5 && { type: "denied" } }, "all", false],
+  ["denies every tool", ({ toolCall }) => (toolCall.toolName === "pay" ? "denied" : undefined), "all", false],
+  ["names only another tool", { refund: "denied" }, "read", true],
+])("a tool gets its context, and obeys a toolApproval that %s", async (_, toolApproval, allow, runs) => {
+  const seen = [];
+  const pay = tool({
+    inputSchema: z.object({ cents: z.number() }),
+    contextSchema: z.object({ account: z.string().default("main") }),
+    execute: (_, { context }) => seen.push(context),
+  });
+  const settings = { toolApproval, toolsContext: { pay: {} } };
+  const runtime = model(mockModel(calls("pay", { cents: 9 }), submits(1)), { tools: { pay }, settings });
+  const workflow = turnsBy({ runtime, allow }, { schema: COUNT });
+  const engine = await openEngine({ db: join(tempDir(), "db"), workflows: [workflow] });
+  expect(await runToEnd(engine, workflow)).toMatchObject([{ answered: true }]);
+  expect(seen).toEqual(runs ? [{ account: "main" }] : []);
+});
+
 test("a refused key fails the turn at once, and says what to do", async () => {
   const refuse = () =>
     Promise.reject(new APICallError({ message: "Bad key", url: "", requestBodyValues: {}, statusCode: 401 }));

@@ -64,7 +64,7 @@ async function make([move, argument], client, sessionId) {
 
 agent({ name: "small" })
   .onRequest("initialize", () => ({
-    protocolVersion: PROTOCOL_VERSION,
+    protocolVersion: flaw === "newer" ? 9 : PROTOCOL_VERSION,
     agentCapabilities: { mcpCapabilities: { http: true }, sessionCapabilities: { resume: {} } },
   }))
   .onRequest("session/new", async ({ params }) => {
@@ -83,6 +83,9 @@ agent({ name: "small" })
     log({ sessionId, text });
     const [, script] = [...readFileSync(join(folder, sessionId), "utf8").matchAll(/DO (\{.*\})/g)].at(-1);
     for (const move of JSON.parse(script)[kindOf(text)] ?? []) await make(move, client, sessionId);
-    return { stopReason: "end_turn", usage: { inputTokens: 10, outputTokens: 2, totalTokens: 12 } };
+    return {
+      stopReason: flaw === "long-winded" ? "max_tokens" : "end_turn",
+      usage: { inputTokens: 10, outputTokens: 2, totalTokens: 12 },
+    };
   })
   .connect(ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));

@@ -1,8 +1,11 @@
 // One ACP session in one process.
+import { createRequire } from "node:module";
 import { Readable, Writable } from "node:stream";
 import {
+  type AgentCapabilities,
   type ClientConnection,
   client,
+  type InitializeResponse,
   type McpServer,
   type NewSessionRequest,
   type NewSessionResponse,
@@ -12,10 +15,12 @@ import {
   type RequestPermissionRequest,
   type RequestPermissionResponse,
   type SessionUpdate,
+  type StopReason,
   type ToolCallUpdate,
   type Usage,
 } from "@agentclientprotocol/sdk/unstable";
 import { atMost, systemClock } from "../../engine/runtime.ts";
+import { formatMs } from "../../values/duration.ts";
 import { messageOf } from "../../values/errors.ts";
 import { AgentFailure, type Session, type SessionSetup, type Turn } from "../runtime.ts";
 import type { Launch } from "./acp.ts";
@@ -26,6 +31,15 @@ import { type AgentProcess, startProcess } from "./process.ts";
 const EXIT_MS = 2000;
 /** How long a first prompt waits for an agent that is slow to read its tools. */
 const LIST_MS = 15_000;
+
+/** How long a process gets to say that it speaks the protocol. One that is fetched by `npx` needs much of this. */
+const GREETING_MS = 120_000;
+
+const STOPS: Partial<Record<StopReason, string>> = {
+  max_tokens: "its limit on tokens",
+  max_turn_requests: "its limit on requests to its model",
+  cancelled: "a cancel of its own",
+};
 
 /** The session's running cost, as last reported. */
 interface CostNote {
@@ -68,9 +82,7 @@ class AcpSession implements Session {
     const { agent } = this.connection;
     const { cwd, resume } = this.setup;
     const { mode, meta, costRestarts, slowToList } = this.launch;
-    const { agentCapabilities: can } = await agent.request("initialize", {
-      protocolVersion: PROTOCOL_VERSION,
-    });
+    const can = await this.greet();
     const request: NewSessionRequest = {
       cwd,
       mcpServers: can?.mcpCapabilities?.http ? [await this.tools()] : [],
@@ -105,18 +117,36 @@ class AcpSession implements Session {
       .catch((error) => this.explain(error));
     this.calls.clear();
     if (usage) this.spend(usage, turn);
+    turn.stoppedBy(STOPS[stopReason]);
     if (stopReason !== "refusal") return undefined;
     return { kind: "unanswered", reason: "The agent refused the request." } as const;
   }
 
   async explain(error: unknown): Promise<never> {
     const { command, login } = this.launch;
+    if (error instanceof AgentFailure) throw error;
     if (error instanceof RequestError && error.code === RequestError.authRequired().code)
       throw new AgentFailure(`The agent ${command} is not logged in.`, login);
     const gone =
       error instanceof RequestError ? undefined : await atMost(systemClock, EXIT_MS, this.process.gone);
     const details = error instanceof RequestError && error.data ? ` ${JSON.stringify(error.data)}` : "";
     throw gone ?? new Error(`The agent ${command} failed: ${messageOf(error)}${details}`);
+  }
+
+  private async greet(): Promise<AgentCapabilities | undefined> {
+    const { command } = this.launch;
+    const { version } = createRequire(import.meta.url)("stepwell/package.json");
+    const greeting: Promise<InitializeResponse> = this.connection.agent.request("initialize", {
+      protocolVersion: PROTOCOL_VERSION,
+      clientInfo: { name: "stepwell", version },
+    });
+    const answer = await atMost(systemClock, GREETING_MS, greeting);
+    if (answer?.protocolVersion === PROTOCOL_VERSION) return answer.agentCapabilities;
+    throw new AgentFailure(
+      answer
+        ? `The agent ${command} speaks version ${answer.protocolVersion} of the Agent Client Protocol, and Stepwell speaks version ${PROTOCOL_VERSION}. Use a release of the agent that speaks that.`
+        : `The agent ${command} did not answer within ${formatMs(GREETING_MS)} of starting. Check that its args have it speak the Agent Client Protocol on standard input and output.`,
+    );
   }
 
   private async tools(): Promise<McpServer> {

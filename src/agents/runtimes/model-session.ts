@@ -21,6 +21,7 @@ import { AgentFailure, type Session, type SessionSetup, type Turn } from "../run
 import { TOOLS, toolNamed } from "../tools.ts";
 import type { PromptKind } from "../types.ts";
 import type { LanguageModel, ModelOptions } from "./model.ts";
+import { refusalOf, type ToolSettings } from "./model-approval.ts";
 
 type Output = ToolResultPart["output"];
 
@@ -31,10 +32,18 @@ interface Remembered {
 
 const NO_KEY = "Give the provider a valid API key.";
 
+const STOPS: Record<string, string> = { length: "its limit on tokens", "content-filter": "a content filter" };
+
 const failed = (value: string): Output => ({ type: "error-text", value });
 
 const partsOf = (message: ModelMessage | undefined) =>
   message?.role === "assistant" && typeof message.content !== "string" ? message.content : [];
+
+async function parsed(schema: Tool["inputSchema"], value: unknown): Promise<unknown> {
+  const checked = (await asSchema(schema).validate?.(value)) ?? { success: true, value };
+  if (!checked.success) throw checked.error;
+  return checked.value;
+}
 
 /** Marks what another attempt cannot cure. */
 function classify(error: unknown): unknown {
@@ -113,8 +122,10 @@ export class ModelSession implements Session {
       name,
       { ...tool, execute: undefined, needsApproval: undefined },
     ]);
+    // Approval is decided when the call is made.
+    const { toolApproval: _, ...settings } = this.options.settings ?? {};
     const result = streamText({
-      ...this.options.settings,
+      ...settings,
       model: this.model as string,
       system: this.instructions,
       messages: this.messages,
@@ -132,6 +143,7 @@ export class ModelSession implements Session {
         const { inputTokens = 0, outputTokens = 0 } = part.usage;
         const provider = typeof this.model === "string" ? undefined : this.model.provider.split(".")[0];
         turn.spend({ model: part.response.modelId, provider, inputTokens, outputTokens });
+        turn.stoppedBy(STOPS[part.finishReason]);
       }
     }
     if (trouble) throw classify(trouble.error);
@@ -175,17 +187,18 @@ export class ModelSession implements Session {
 
   private async execute(tool: Tool, call: ToolCallPart, index: number, turn: Turn): Promise<Output> {
     const { toolName, toolCallId } = call;
-    const checked = (await asSchema(tool.inputSchema).validate?.(call.input)) ?? {
-      success: true,
-      value: call.input,
+    const settings: ToolSettings = this.options.settings ?? {};
+    const input = await parsed(tool.inputSchema, call.input);
+    const given = settings.toolsContext?.[toolName];
+    const { contextSchema } = tool as { contextSchema?: Tool["inputSchema"] };
+    const context = {
+      toolCallId,
+      messages: this.messages.slice(0, -1),
+      context: contextSchema ? await parsed(contextSchema, given) : given,
     };
-    if (!checked.success) throw checked.error;
-    const input = checked.value;
-    const context = { toolCallId, messages: this.messages.slice(0, -1) };
-    const { needsApproval } = tool;
-    const guarded = typeof needsApproval === "function" ? await needsApproval(input, context) : needsApproval;
-    if (guarded && !(await turn.permits({ kind: "other", title: toolName, input: call.input })))
-      return failed("You are not allowed to do that.");
+    const permits = () => turn.permits({ kind: "other", title: toolName, input: call.input });
+    const refusal = await refusalOf(permits, this.tools, { ...call, input }, context, settings);
+    if (refusal) return failed(refusal);
     const config = { retries: { limit: 0 }, ...this.options.toolStep };
     const name = index === 0 ? `tool ${toolName}` : `tool ${toolName} (${index + 1})`;
     return turn.step(name, this.messages.length, config, async ({ signal, idempotencyKey }) => {
