@@ -26,11 +26,24 @@ test("the README lists every page", () => {
   expect(pages.filter((page) => !read("README.md").includes(`](${page})`))).toEqual([]);
 });
 
-test("every link between pages leads to a file", () => {
-  const broken = ["README.md", "CONTRIBUTING.md", ...pages].flatMap((page) =>
-    [...read(page).matchAll(/\]\((?!https?:|#)([^)#\s]+)/g)]
-      .filter(([, to]) => !existsSync(join(ROOT, dirname(page), to)))
-      .map(([, to]) => `${page}: ${to}`),
+const prose = (page) => read(page).replace(/^```[\s\S]*?^```$/gm, "");
+const anchorsOf = (page) =>
+  [...prose(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+
+test("every link between pages leads to a file, and to its heading", () => {
+  const broken = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", "bench/README.md", ...pages].flatMap(
+    (page) =>
+      [...prose(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)/g)]
+        .filter(([, file, anchor]) => {
+          const target = file ? join(dirname(page), file) : page;
+          return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+        })
+        .map(([link]) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
 });
