@@ -156,11 +156,15 @@ export function validate(schema: Schema | undefined, value: unknown, what: strin
 }
 
 /** The JSON Schema of what `schema` accepts, where there is one. */
-export function toJsonSchema(schema: Schema | undefined): JsonSchema | undefined {
+export function toJsonSchema(
+  schema: Schema | undefined,
+  libraryOptions?: Record<string, unknown>,
+): JsonSchema | undefined {
   if (!schema || !isStandard(schema)) return schema;
   try {
     return (schema as unknown as StandardJSONSchemaV1)["~standard"].jsonSchema.input({
       target: "draft-2020-12",
+      libraryOptions,
     });
   } catch {
     // Its library cannot convert, or it takes values that JSON has no word for, such as dates.
