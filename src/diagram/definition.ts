@@ -177,5 +177,6 @@ function predicate(test: unknown, nested = false): string {
     return nested ? `(${text})` : text;
   }
   if (not) return `not (${predicate(not)})`;
-  return [path, OPERATORS.get(String(op)) ?? op, JSON.stringify(value)].filter(Boolean).join(" ");
+  const words = [path, OPERATORS.get(op as string) ?? op, JSON.stringify(value)];
+  return words.filter((word) => typeof word === "string").join(" ");
 }

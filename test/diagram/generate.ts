@@ -25,6 +25,9 @@ export function generate(random) {
       () => `wf.do(${name(at)}, work)`,
       () => `wf.do(${name(at)}, { timeout: "1m" }, work)`,
       () => `wf.sleep(${name(at)}, 1)`,
+      () => `wf.waitForEvent(${name(at)}, { type: "never", timeout: 1 }).catch(() => {})`,
+      () => `wf.child(${name(at)}, "leaf")`,
+      () => `wf.task(${name(at)}, { type: "echo" })`,
       () => `wrapped(wf, ${name(at)})`,
       () => `new Runner(wf).go(${name(at)})`,
     ])();

@@ -6,12 +6,14 @@ import { allNodes, diagram, matchOperations } from "stepwell/diagram";
 import { answer, noAnswer, testWorkflow } from "stepwell/testing";
 import { expect, test } from "vitest";
 import { isOpened, typeOf } from "../../src/kernel/events.ts";
+import { serve } from "../definitions/support.ts";
 import { journalOf, openEngine } from "../support/engine.ts";
 import { allows } from "./allows.ts";
 import { folderOf, native } from "./draw.ts";
 import { generate, randomOf } from "./generate.ts";
 
 const WORKFLOWS = Number(process.env.DIAGRAM_WORKFLOWS ?? 30);
+const leaf = defineWorkflow({ meta: { name: "leaf" }, run: () => 1 });
 
 async function drawAndLoad(source) {
   const { workflows } = await diagram(join(folderOf({ "main.js": source }), "main.js"));
@@ -25,7 +27,8 @@ async function drawAndLoad(source) {
 /** Draws a module, runs it once for each input, and gives each run's operations with their nodes. */
 async function drawAndRun(source, inputs) {
   const { graph, workflow } = await drawAndLoad(source);
-  const engine = await openEngine({ db: ":memory:", workflows: [workflow] });
+  const engine = await openEngine({ db: ":memory:", workflows: [workflow, leaf] });
+  serve(engine);
   const traces = inputs.map(async (input) => {
     const { runId } = await engine.runs.start({ workflow, input });
     await engine.runs.wait(runId).catch((error) => expect(error.name).toBe("RunFailedError"));
@@ -73,10 +76,10 @@ test(
     expect(seen.operations).toBeGreaterThan(20 * WORKFLOWS);
     expect(seen.refused).toBeGreaterThan(2 * WORKFLOWS);
     expect([...seen.types].sort().join(" ")).toBe(
-      "block break continue function_call group if loop parallel step_do step_sleep switch throw try",
+      "block break child continue function_call group if loop parallel step_do step_sleep step_wait_for_event switch task throw try",
     );
   },
-  3_000 * WORKFLOWS,
+  6_000 * WORKFLOWS,
 );
 
 test("the check refuses a graph that hides an overlap or swaps two steps", async () => {

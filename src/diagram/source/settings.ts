@@ -14,7 +14,12 @@ export function field(options: Value, name: string, cx: Context): Value {
 }
 
 export function settingOf(value: Value): Setting | undefined {
-  if (value.kind === "constant") return value.value ?? undefined;
+  if (value.kind === "constant") {
+    // A graph is sent as JSON, which has no infinity.
+    return typeof value.value === "number" && !Number.isFinite(value.value)
+      ? String(value.value)
+      : (value.value ?? undefined);
+  }
   return value.kind === "text" ? value.pattern : "unknown";
 }
 
