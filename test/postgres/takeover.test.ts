@@ -91,10 +91,11 @@ describe.runIf(canCrash)("when Postgres is away", () => {
     await until(() => doomed.said("a").length === 250);
     const heir = await startNode("heir", { db: proxy.url });
     const takingOver = proxy.dropReply("run.released");
+    // On a busy machine, the heir may finish before the crash.
+    const finishing = proxy.dropReply("step.completed");
     await doomed.kill();
     await takingOver;
     await cluster.crash();
-    const finishing = proxy.dropReply("step.completed");
     await cluster.start();
     await finishing;
     for (const output of await Promise.all(started.map(({ runId }) => runs.wait(runId))))

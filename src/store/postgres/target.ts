@@ -1,6 +1,6 @@
 // Where a Postgres store is, and how to name it without its password.
 import pg from "pg";
-import { invalid } from "../../values/check.ts";
+import { checkChoice, invalid } from "../../values/check.ts";
 import { quote } from "../../values/errors.ts";
 import type { PgPool } from "./types.ts";
 
@@ -35,6 +35,30 @@ function addressOf(config: pg.ClientConfig): string {
   }
 }
 
+const SSL_MODES = ["disable", "no-verify", "allow", "prefer", "require", "verify-ca", "verify-full"];
+
+/** `pg` verifies the server in all modes but two. It warns, on every thread, that it will stop doing so. */
+function withTlsSpeltOut(url: string): string {
+  const [address, query] = url.split(/\?(.*)/s);
+  const settings = new URLSearchParams(query);
+  const [ssl, mode] = [settings.get("ssl"), settings.get("sslmode")];
+  // With any other value `pg` throws where nothing can catch it.
+  if (ssl && !mode && !["true", "1", "0", "no-verify"].includes(ssl))
+    throw invalid(`The Postgres URL has ssl=${quote(ssl)}. Write sslmode=verify-full or sslmode=disable.`);
+  if (mode) checkChoice(mode, "sslmode in the Postgres URL", SSL_MODES);
+  // libpq's word for the usual authorities, which `pg` takes for a file.
+  const bySystem = settings.get("sslrootcert") === "system";
+  if (bySystem) settings.delete("sslrootcert");
+  const asLibpq = settings.get("uselibpqcompat") === "true";
+  if (!bySystem && asLibpq && mode === "verify-ca" && !settings.get("sslrootcert"))
+    throw invalid(
+      "The Postgres URL has sslmode=verify-ca alone. Add sslrootcert= and the path of a certificate.",
+    );
+  if (!bySystem && (asLibpq || !mode || mode === "disable" || mode === "no-verify")) return url;
+  settings.set("sslmode", "verify-full");
+  return `${address}?${settings}`;
+}
+
 export function targetOf(where: string | PgPool, given?: string): Target {
   // A URL that was read from a file may bring its BOM or line ending.
   const db = typeof where === "string" ? where.trim() : where;
@@ -51,7 +75,7 @@ export function targetOf(where: string | PgPool, given?: string): Target {
   // `pg` hides a pool's password from a spread.
   const config = pool
     ? { ...pool.options, password: pool.options.password }
-    : { connectionString: db as string, fallback_application_name: "stepwell" };
+    : { connectionString: withTlsSpeltOut(db as string), fallback_application_name: "stepwell" };
   const label = addressOf(config) + (schemaName === DEFAULT_SCHEMA ? "" : `?schema=${schemaName}`);
   return { label, schema: `"${schemaName}"`, schemaName, config, pool };
 }
