@@ -2,10 +2,11 @@
 import type { Operation } from "../../kernel/operations.ts";
 import { type OperationRef, SPACES } from "../../kernel/records.ts";
 import type { RunState } from "../../kernel/state.ts";
+import type { StoredRecord } from "../../store/store.ts";
 import { checkChoice, checkInteger, checkKeys, checkName, invalid } from "../../values/check.ts";
 import { decode, encode } from "../../values/codec.ts";
 import { digest } from "../../values/digest.ts";
-import { quote, StepwellError } from "../../values/errors.ts";
+import { hasCode, quote, StepwellError } from "../../values/errors.ts";
 import { MAX_NOTE_BYTES, MAX_PAGE_SIZE } from "../../values/limits.ts";
 import { isPerson, type Person, refusalOf } from "../../values/people.ts";
 import type { Sender } from "../../values/run.ts";
@@ -14,6 +15,9 @@ import type { Core } from "../core.ts";
 import { dispatch, untilFresh } from "../dispatch.ts";
 
 export const APPROVAL_INBOX = "approval";
+
+/** How many requests are looked at together, in search of those that one approver may see. */
+const SEARCHED_AT_ONCE = 500;
 
 /** What a request's wait holds. */
 export interface Request {
@@ -59,8 +63,17 @@ export interface Approvals {
 
 export { isPerson, type Person, refusalOf };
 
+/** So that finding one of a run's many requests does not digest them all again. */
+const marks = new WeakMap<Operation, string>();
+
 /** A retry that opens the same wait again gives it a new id, so an old page cannot answer it. */
-const markOf = ({ id, openedAt }: Operation, { generation }: RunState) => digest(id, openedAt, generation);
+function markOf(op: Operation, { generation }: RunState): string {
+  const mark = marks.get(op) ?? digest(op.id, op.openedAt, generation);
+  marks.set(op, mark);
+  return mark;
+}
+
+const isOpen = ({ wait }: Operation) => wait?.request !== undefined && wait.mode !== "lost";
 
 function toApproval(state: RunState, op: Operation): Approval {
   return {
@@ -74,9 +87,25 @@ function toApproval(state: RunState, op: Operation): Approval {
 
 /** The run's open requests. */
 export function approvalsOf(state: RunState): Approval[] {
-  return state.ops
-    .values()
-    .flatMap((op) => (op.wait?.request && op.wait.mode !== "lost" ? toApproval(state, op) : []));
+  return state.ops.values().flatMap((op) => (isOpen(op) ? toApproval(state, op) : []));
+}
+
+/** By the key of its record, each request that is still open and is `wanted`. A run is loaded once. */
+async function approvalsAt(core: Core, records: StoredRecord[], wanted: (approval: Approval) => boolean) {
+  const byRun = new Map<string, { key: string; op: string }[]>();
+  for (const { key, value } of records) {
+    const { runId, op } = JSON.parse(value) as OperationRef;
+    if (!byRun.get(runId)?.push({ key, op })) byRun.set(runId, [{ key, op }]);
+  }
+  const found = new Map<string, Approval>();
+  for await (const { state } of core.reader.loadEach([...byRun.keys()])) {
+    for (const { key, op: id } of byRun.get(state.id) ?? []) {
+      const op = state.ops.get(id);
+      const approval = op && toApproval(state, op);
+      if (approval && wanted(approval)) found.set(key, approval);
+    }
+  }
+  return found;
 }
 
 async function list(
@@ -88,19 +117,22 @@ async function list(
   core.checkOpen();
   const limit = checkInteger(options.limit ?? 50, "limit", 1, MAX_PAGE_SIZE);
   const prefix = `${digest(project)}/`;
-  const after = prefix + (options.cursor ? checkName(options.cursor, "cursor") : "");
+  let after = prefix + (options.cursor ? checkName(options.cursor, "cursor") : "");
+  // An approver sees the requests put to them, and nothing else.
+  const wanted = (approval: Approval) =>
+    !(isPerson(from) && from.role === "approver" && refusalOf(approval, from));
   const approvals: Approval[] = [];
-  let state: RunState | undefined;
-  for await (const { key, value } of core.reader.all({ space: APPROVAL_INBOX, prefix, after })) {
-    const ref = JSON.parse(value) as OperationRef;
-    if (state?.id !== ref.runId) ({ state } = await core.reader.load(ref.runId));
-    const op = state.ops.get(ref.op);
-    const approval = op && toApproval(state, op);
-    // An approver sees the requests put to them, and nothing else.
-    if (!approval || (isPerson(from) && from.role === "approver" && refusalOf(approval, from))) continue;
-    if (approvals.push(approval) === limit) return { approvals, cursor: key.slice(prefix.length) };
+  for (let size = limit; ; size = SEARCHED_AT_ONCE) {
+    const records = await core.reader.scan({ space: APPROVAL_INBOX, prefix, after, limit: size });
+    const found = await approvalsAt(core, records, wanted);
+    for (const { key } of records) {
+      const approval = found.get(key);
+      if (approval && approvals.push(approval) === limit)
+        return { approvals, cursor: key.slice(prefix.length) };
+      after = key;
+    }
+    if (records.length < size) return { approvals, cursor: null };
   }
-  return { approvals, cursor: null };
 }
 
 function personOf(from: Sender, by: string | undefined): Person {
@@ -122,7 +154,11 @@ async function decide(
   { decision, note, value }: Decision,
 ) {
   const [, run, mark] = /^apr_([a-z0-9]+)_([\w-]+)$/.exec(checkName(approvalId, "The approval's id")) ?? [];
-  const state = run === undefined ? undefined : (await core.reader.load(`run_${run}`)).state;
+  const openIn = (state?: RunState) =>
+    state?.ops.values().find((op) => isOpen(op) && markOf(op, state) === mark);
+  // What is in memory may be behind. The kernel then refuses the answer, by the time that the wait was opened.
+  let state = core.residents.peek(`run_${run}`)?.state;
+  if (run !== undefined && !openIn(state)) ({ state } = await core.reader.load(`run_${run}`));
   const notWaiting = new StepwellError(
     "not_waiting",
     `Nothing is waiting for ${quote(approvalId)}: it has expired, its run has moved on, or the id is wrong.`,
@@ -132,8 +168,9 @@ async function decide(
   const alreadySent = async () =>
     (await core.reader.record(receipt)) &&
     new StepwellError("already_sent", "This request has been answered, and only the first answer counts.");
-  const approval = approvalsOf(state).find((open) => open.approvalId === approvalId);
-  if (!approval) throw (await alreadySent()) ?? notWaiting;
+  const op = openIn(state);
+  if (!op) throw (await alreadySent()) ?? notWaiting;
+  const approval = toApproval(state, op);
   const refusal = refusalOf(approval, person);
   if (refusal) throw new StepwellError("not_allowed", refusal);
   if (decision === "approved") await validate(approval.schema, value, "The answer's value");
@@ -144,9 +181,15 @@ async function decide(
     from: person,
   };
   try {
-    await dispatch(core, state.id, "answer", { op: approval.op, signal }, { records: [receipt] });
+    await dispatch(
+      core,
+      state.id,
+      "answer",
+      { op: op.id, openedAt: op.openedAt, signal },
+      { records: [receipt] },
+    );
   } catch (error) {
-    throw (await alreadySent()) ?? error;
+    throw (await alreadySent()) ?? (hasCode(error, "not_waiting") ? notWaiting : error);
   }
   return { decision, by: person.email };
 }
