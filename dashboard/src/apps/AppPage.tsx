@@ -1,10 +1,11 @@
+import { useState } from "react";
 import type { AppView } from "../../../src/server/operations/apps.ts";
 import { api } from "../api/client.ts";
 import { useQuery } from "../api/query.ts";
 import { Link, to } from "../shell/router.tsx";
 import { useMay } from "../shell/session.ts";
 import { CommandButton } from "../ui/Dialog.tsx";
-import { plural, words } from "../ui/format.ts";
+import { words } from "../ui/format.ts";
 import { Loaded } from "../ui/Notices.tsx";
 import { Facts, Page } from "../ui/Page.tsx";
 import { Ago } from "../ui/Time.tsx";
@@ -12,14 +13,19 @@ import { toast } from "../ui/Toasts.tsx";
 import { Counts } from "../workflows/Counts.tsx";
 import { Connections } from "./Connections.tsx";
 import { Part, Parts } from "./Parts.tsx";
+import { type Rollback, Runs, RunsToCheck, StartFlow } from "./Runs.tsx";
 import { Share } from "./Share.tsx";
 
-function Versions({ app: { app, version: live, versions } }: { app: AppView }) {
+function Versions({
+  app: { app, version: live, versions },
+  onRollback,
+}: {
+  app: AppView;
+  onRollback(done: Rollback): void;
+}) {
   const rollBack = async (version: number) => {
-    const { count } = await api.call<{ count: number }>("rollback_app", { app, version });
-    const touched =
-      count > 0 ? ` ${plural(count, "unfinished run")} last ran on the version it replaced.` : "";
-    toast(`Version ${version} is live.${touched}`);
+    onRollback(await api.call<Rollback>("rollback_app", { app, version }));
+    toast(`Version ${version} is live.`);
   };
   return (
     <Parts title="Versions">
@@ -76,13 +82,15 @@ function Previews({ app: { app, previews } }: { app: AppView }) {
 }
 
 function Overview({ app }: { app: AppView }) {
-  const { url, node, visibility, sharedWith, flows, schedules } = app;
+  const { url, node, owner, visibility, sharedWith, flows, schedules } = app;
+  const [rollback, setRollback] = useState<Rollback>();
   return (
     <>
       <Facts
         of={{
           Address: url && <a href={url}>{url}</a>,
           Machine: node,
+          Owner: owner,
           Visibility: words(visibility),
           "Shared with": sharedWith.join(", "),
         }}
@@ -97,12 +105,15 @@ function Overview({ app }: { app: AppView }) {
               <Link href={to.runs({ workflow })}>{name}</Link>
               <code className="grow muted">{crons.join(", ")}</code>
               <Counts workflow={workflow} brief />
+              <StartFlow app={app.app} flow={name} />
             </div>
           );
         })}
       </Parts>
+      <Runs app={app.app} />
       <Previews app={app} />
-      <Versions app={app} />
+      <Versions app={app} onRollback={setRollback} />
+      {rollback && <RunsToCheck rollback={rollback} />}
     </>
   );
 }
