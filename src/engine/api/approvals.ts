@@ -90,8 +90,12 @@ export function approvalsOf(state: RunState): Approval[] {
   return state.ops.values().flatMap((op) => (isOpen(op) ? toApproval(state, op) : []));
 }
 
-/** By the key of its record, each request that is still open and is `wanted`. A run is loaded once. */
-async function approvalsAt(core: Core, records: StoredRecord[], wanted: (approval: Approval) => boolean) {
+/** An approver sees the requests put to them, and nothing else. */
+const maySee = (from: Sender, approval: Approval) =>
+  !(isPerson(from) && from.role === "approver" && refusalOf(approval, from));
+
+/** By the key of its record, each request that is still open and that `from` may see. A run is loaded once. */
+async function approvalsAt(core: Core, records: StoredRecord[], from: Sender) {
   const byRun = new Map<string, { key: string; op: string }[]>();
   for (const { key, value } of records) {
     const { runId, op } = JSON.parse(value) as OperationRef;
@@ -102,7 +106,7 @@ async function approvalsAt(core: Core, records: StoredRecord[], wanted: (approva
     for (const { key, op: id } of byRun.get(state.id) ?? []) {
       const op = state.ops.get(id);
       const approval = op && toApproval(state, op);
-      if (approval && wanted(approval)) found.set(key, approval);
+      if (approval && maySee(from, approval)) found.set(key, approval);
     }
   }
   return found;
@@ -118,13 +122,10 @@ async function list(
   const limit = checkInteger(options.limit ?? 50, "limit", 1, MAX_PAGE_SIZE);
   const prefix = `${digest(project)}/`;
   let after = prefix + (options.cursor ? checkName(options.cursor, "cursor") : "");
-  // An approver sees the requests put to them, and nothing else.
-  const wanted = (approval: Approval) =>
-    !(isPerson(from) && from.role === "approver" && refusalOf(approval, from));
   const approvals: Approval[] = [];
   for (let size = limit; ; size = SEARCHED_AT_ONCE) {
     const records = await core.reader.scan({ space: APPROVAL_INBOX, prefix, after, limit: size });
-    const found = await approvalsAt(core, records, wanted);
+    const found = await approvalsAt(core, records, from);
     for (const { key } of records) {
       const approval = found.get(key);
       if (approval && approvals.push(approval) === limit)
@@ -202,10 +203,6 @@ async function listOfRun(core: Core, project: string, from: Sender, runId: strin
   const approvals = open.filter((approval) => maySee(from, approval));
   return { approvals: approvals.slice(0, checkInteger(limit, "limit", 1, MAX_PAGE_SIZE)), cursor: null };
 }
-
-/** An approver sees the requests put to them, and nothing else. */
-const maySee = (from: Sender, approval: Approval) =>
-  !(isPerson(from) && from.role === "approver" && refusalOf(approval, from));
 
 export function approvalsApi(core: Core, project: string, from: Sender): Approvals {
   return {
