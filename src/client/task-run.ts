@@ -6,6 +6,7 @@ import { messageOf } from "../values/errors.ts";
 import { MAX_NAME_LENGTH, MAX_NOTE_BYTES } from "../values/limits.ts";
 import type { Usage } from "../values/run.ts";
 import { checkUsage } from "../values/usage.ts";
+import { inSpanOf } from "./task-span.ts";
 
 export interface TaskContext extends TaskLease {
   /** Aborts when the run ends, the lease is lost, or the worker stops without waiting for the task. */
@@ -77,7 +78,7 @@ export class TaskRun {
   /** Never rejects. */
   async run(handler: TaskHandler): Promise<Report> {
     try {
-      const output = await handler(this.lease.input as never, this.context());
+      const output = await inSpanOf(this.lease, () => handler(this.lease.input as never, this.context()));
       // A value that cannot be stored fails its own task here, and not the batch that it would travel in.
       this.length =
         encode(output, "The task's output").length + encode(this.merged, "The task's state").length;

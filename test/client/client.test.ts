@@ -146,7 +146,7 @@ test("the client bundles for a browser, with nothing of the engine or the server
   const options = { bundle: true, platform: "browser", write: false, metafile: true, absWorkingDir: ROOT };
   const { metafile } = await build({ ...options, entryPoints: ["src/client/index.ts"] });
   const others = Object.keys(metafile.inputs).filter(
-    (path) => !/^src\/(client|values)\/|devalue|eventsource/.test(path),
+    (path) => !/^src\/(client|values)\/|devalue|eventsource|@opentelemetry\/api\//.test(path),
   );
   expect(others).toEqual(["src/engine/tasks/types.ts"]);
 });

@@ -115,6 +115,14 @@ export function createApp(service: Service, basePath = ""): Hono<Env> {
 
   add(
     "POST",
+    "/v1/traces",
+    guarded(service, async (_, exchange, caller) =>
+      (await import("./spans.ts")).answerSpans(service, exchange, caller),
+    ),
+  );
+
+  add(
+    "POST",
     "/mcp",
     guarded(service, async (c, exchange, caller) =>
       (await import("../../mcp/http.ts")).answerMcp(service, caller, exchange, c.req.raw),
