@@ -3,7 +3,7 @@ import { messageOf, quote } from "../values/errors.ts";
 import type { Json } from "../values/json.ts";
 import { canonical } from "./canonical.ts";
 import { type OnPath, type Path, parsePath } from "./path.ts";
-import { compileInputSchema } from "./pattern.ts";
+import { compileInputSchema, Patterns } from "./pattern.ts";
 import type { Call, Container, Plan, Position, Step, Template } from "./plan.ts";
 import { compilePredicate } from "./predicate.ts";
 import { RESULT_FIELDS, resolvePath } from "./references.ts";
@@ -18,6 +18,7 @@ class Compiler {
   readonly calls: Call[] = [];
   private readonly reads: [Path, Position][] = [];
   private readonly places = new Map<string, string>();
+  private readonly patterns = new Patterns();
 
   readAt(position: Position): OnPath {
     return (path) => this.reads.push([path, position]);
@@ -45,7 +46,8 @@ class Compiler {
     const onPath = this.readAt(position);
     const step = {
       ...{ id, ...position, tolerant: fields.on_error === "continue" },
-      when: when === undefined ? undefined : compilePredicate(when, within(place, "when"), onPath),
+      when:
+        when === undefined ? undefined : compilePredicate(when, within(place, "when"), onPath, this.patterns),
       ...this.particulars(fields, place, onPath),
     } as Step;
     this.byId.set(id, step);
@@ -130,6 +132,7 @@ class Compiler {
           fields.until,
           within(place, "until"),
           this.readAt({ owners, order: Infinity }),
+          this.patterns,
         );
     }
   }

@@ -4,7 +4,7 @@ import { messageOf, quote } from "../values/errors.ts";
 import type { Json } from "../values/json.ts";
 import { MAX_PATTERN_LENGTH } from "./limits.ts";
 import { type OnPath, parsePath } from "./path.ts";
-import { linearPattern } from "./pattern.ts";
+import { Patterns } from "./pattern.ts";
 import type { Predicate } from "./plan.ts";
 import { refusal, within } from "./refusal.ts";
 import { type Comparison, parse, SHALLOW } from "./schema.ts";
@@ -43,12 +43,12 @@ const TESTS: Record<Exclude<Comparison["op"], "exists" | "matches">, Test> = {
   in: (a, list) => Array.isArray(list) && list.some((item) => equal(a, item)),
 };
 
-function compilePattern(pattern: Json | undefined, place: string): RE2JS {
+function compilePattern(pattern: Json | undefined, place: string, patterns: Patterns): RE2JS {
   if (typeof pattern !== "string" || pattern.length > MAX_PATTERN_LENGTH)
     throw refusal(place, `matches needs a pattern: text of up to ${MAX_PATTERN_LENGTH} characters.`);
   if (/(?<!\\)\$\{/.test(pattern)) throw refusal(place, "a pattern cannot hold a template. Write it out.");
   try {
-    return linearPattern(pattern);
+    return patterns.compile(pattern);
   } catch (error) {
     throw refusal(place, messageOf(error));
   }
@@ -66,7 +66,7 @@ function checkValue(op: keyof typeof TESTS, value: Json | undefined, place: stri
   return value;
 }
 
-function compileComparison(given: unknown, place: string, onPath: OnPath): Predicate {
+function compileComparison(given: unknown, place: string, onPath: OnPath, patterns: Patterns): Predicate {
   const { op, ...rest } = parse(SHALLOW.comparison, given, place);
   const path = parsePath(rest.path, within(place, "path"));
   onPath(path);
@@ -78,7 +78,7 @@ function compileComparison(given: unknown, place: string, onPath: OnPath): Predi
     return (read) => (read(path) !== null) === (value ?? true);
   }
   if (op === "matches") {
-    const pattern = compilePattern(value, valuePlace);
+    const pattern = compilePattern(value, valuePlace, patterns);
     return (read) => {
       const found = read(path);
       return typeof found === "string" && pattern.test(found);
@@ -88,9 +88,14 @@ function compileComparison(given: unknown, place: string, onPath: OnPath): Predi
   return (read) => TESTS[op](read(path), other(read));
 }
 
-export function compilePredicate(given: unknown, place: string, onPath: OnPath): Predicate {
+export function compilePredicate(
+  given: unknown,
+  place: string,
+  onPath: OnPath,
+  patterns = new Patterns(),
+): Predicate {
   const each = (parts: unknown[], key: string) =>
-    parts.map((part, index) => compilePredicate(part, within(within(place, key), index), onPath));
+    parts.map((part, index) => compilePredicate(part, within(within(place, key), index), onPath, patterns));
   if ("all" in Object(given)) {
     const parts = each(parse(SHALLOW.all, given, place).all, "all");
     return (read) => parts.every((part) => part(read));
@@ -100,8 +105,13 @@ export function compilePredicate(given: unknown, place: string, onPath: OnPath):
     return (read) => parts.some((part) => part(read));
   }
   if ("not" in Object(given)) {
-    const part = compilePredicate(parse(SHALLOW.not, given, place).not, within(place, "not"), onPath);
+    const part = compilePredicate(
+      parse(SHALLOW.not, given, place).not,
+      within(place, "not"),
+      onPath,
+      patterns,
+    );
     return (read) => !part(read);
   }
-  return compileComparison(given, place, onPath);
+  return compileComparison(given, place, onPath, patterns);
 }

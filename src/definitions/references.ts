@@ -78,7 +78,8 @@ export function resolvePath(path: Path, reader: Position, byId: Map<string, Step
     const step = byId.get(keys[0] ?? "");
     if (!step)
       throw refusal(place, `${quote(text)} names no step. Write steps.<id>, with the id of an earlier step.`);
-    checkField(path, keys[1], `step ${quote(step.id)}`, fieldsOf(step));
+    const isBranch = step.kind === "parallel" && step.branches.has(keys[1] ?? "");
+    if (!isBranch) checkField(path, keys[1], `step ${quote(step.id)}`, fieldsOf(step));
     path.target = locate(path, step, reader);
   } else if (root !== "input") {
     throw refusal(place, `${quote(text)} must start at input, steps, run, item, index or iter.`);
