@@ -1,9 +1,7 @@
 // The HTTP API on a Node server of its own.
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { getRequestListener } from "@hono/node-server";
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Engine } from "../create-engine.ts";
 import { checkInteger, checkKeys, checkName } from "../values/check.ts";
 import { type Duration, toMs } from "../values/duration.ts";
@@ -11,6 +9,7 @@ import { messageOf, StepwellError } from "../values/errors.ts";
 import type { Door } from "./apps/door.ts";
 import { type AppsOptions, hostApps } from "./apps/hosting.ts";
 import { createApp } from "./http/app.ts";
+import { nodeListener } from "./http/node.ts";
 import { SERVICE_OPTIONS, Service, type ServiceOptions } from "./service.ts";
 
 export const DEFAULT_PORT = 7333;
@@ -42,23 +41,12 @@ export async function listen(engine: Engine, options: ListenOptions = {}): Promi
   const port = checkInteger(options.port ?? DEFAULT_PORT, "port", 0, 65_535);
   const host = checkName(options.host ?? DEFAULT_HOST, "host");
   const service = new Service(engine, options);
-  const app = createApp(service);
+  const listener = nodeListener(createApp(service));
   let closed: Promise<void> | undefined;
-  const listener = getRequestListener(
-    (request, bindings) => {
-      const { incoming, outgoing } = bindings as { incoming: IncomingMessage; outgoing: ServerResponse };
-      if (closed) outgoing.shouldKeepAlive = false;
-      // Hono answers HEAD by copying a Response, so there it must be given one.
-      const node =
-        incoming.method === "HEAD" ? undefined : { incoming, outgoing, sent: RESPONSE_ALREADY_SENT };
-      return app.fetch(request, { node });
-    },
-    // Workflow code shares this process, and keeps the real Request and Response.
-    { overrideGlobalObjects: false },
-  );
   let door: Door | undefined;
   const server = createServer({ keepAliveTimeout: IDLE_MS }, (request, response) => {
-    if (!door?.takes(request, response)) void listener(request, response);
+    if (closed) response.shouldKeepAlive = false;
+    if (!door?.takes(request, response)) listener(request, response);
   });
   try {
     await once(server.listen({ port, host, backlog: BACKLOG }), "listening");

@@ -27,6 +27,13 @@ const tooLarge = () =>
 
 const cutOff = () => new StepwellError("invalid_argument", "The body was cut off. Send the request again.");
 
+/** What a parser made of the body will not do: it may have rounded a number, or read JSON as a form. */
+const alreadyRead = () =>
+  new StepwellError(
+    "body_already_read",
+    "The app that serves Stepwell read the body first. Mount Stepwell's handler before body parsers such as express.json().",
+  );
+
 function checkLength(exchange: Exchange): void {
   if (Number(exchange.header("content-length")) > MAX_BODY_BYTES) throw tooLarge();
 }
@@ -47,6 +54,7 @@ export class WebExchange implements Exchange {
 
   async body(): Promise<Uint8Array> {
     checkLength(this);
+    if (this.request.bodyUsed) throw alreadyRead();
     const chunks: Uint8Array[] = [];
     let length = 0;
     try {
@@ -106,6 +114,7 @@ export class NodeExchange implements Exchange {
     const { incoming } = this.node;
     return new Promise((resolve, reject) => {
       checkLength(this);
+      if (incoming.readableEnded) throw alreadyRead();
       if (incoming.destroyed) throw cutOff();
       const chunks: Buffer[] = [];
       let length = 0;
