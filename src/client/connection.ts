@@ -2,14 +2,15 @@
 import { checkKeys, invalid } from "../values/check.ts";
 import { messageOf, quote, StepwellError } from "../values/errors.ts";
 import { pause } from "./abort.ts";
+import { byFetch, defaultTransport, type Fetch, type Reply, type Transport } from "./transport.ts";
 import { API_PATH, type Problem, VALUES_HEADER } from "./wire.ts";
 
 export interface ConnectOptions {
   /** The server's address, with the handler's `basePath` if it has one. */
   url: string | URL;
   apiKey?: string;
-  /** In place of the global one. */
-  fetch?(url: string, init: RequestInit): Promise<Response>;
+  /** Makes every request. Default: `node:http` on Node, and the global `fetch` elsewhere. */
+  fetch?: Fetch;
 }
 
 export const CONNECT_OPTIONS = ["url", "apiKey", "fetch"];
@@ -36,10 +37,16 @@ function baseOf(url: string | URL): string {
   return origin + pathname.replace(/\/+$/, "");
 }
 
+async function problemIn({ text }: Reply): Promise<Partial<Problem> | null> {
+  let whole = "";
+  for await (const piece of text) whole += piece;
+  return JSON.parse(whole);
+}
+
 export class Connection {
   private readonly base: string;
   private readonly headers: Record<string, string>;
-  private readonly fetch: NonNullable<ConnectOptions["fetch"]>;
+  private readonly send: Transport;
   private reached = false;
 
   constructor(options: ConnectOptions) {
@@ -50,7 +57,7 @@ export class Connection {
       throw invalid("apiKey has spaces or other stray characters in it.");
     this.base = baseOf(options.url);
     this.headers = { [VALUES_HEADER]: "rich", ...(apiKey && { authorization: `Bearer ${apiKey}` }) };
-    this.fetch = options.fetch ?? ((url, init) => fetch(url, init));
+    this.send = options.fetch ? byFetch(options.fetch) : defaultTransport;
   }
 
   unreachable(cause: unknown): StepwellError {
@@ -70,24 +77,16 @@ export class Connection {
   ): AsyncGenerator<string> {
     const { body, signal } = init;
     const headers = { ...this.headers, accept: type, ...(body && { "content-type": "application/json" }) };
-    let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
     try {
+      signal?.throwIfAborted();
       const method = body ? "POST" : "GET";
-      const { fetch } = this;
-      const response = await fetch(this.base + API_PATH + path, { method, headers, body, signal });
-      if (!response.ok || !response.headers.get("content-type")?.startsWith(type))
-        throw await this.refusalIn(response);
+      const reply = await this.send(this.base + API_PATH + path, { method, headers, body, signal });
+      if (reply.status >= 300 || !reply.type.startsWith(type)) throw await this.refusalIn(reply);
       this.reached = true;
-      reader = response.body?.getReader();
-      const decoder = new TextDecoder();
-      for (let piece = await reader?.read(); piece?.value; piece = await reader?.read())
-        yield decoder.decode(piece.value, { stream: true });
-      reader = undefined;
+      yield* reply.text;
     } catch (error) {
       signal?.throwIfAborted();
       throw error instanceof StepwellError ? error : this.unreachable(error);
-    } finally {
-      reader?.cancel().catch(() => {});
     }
   }
 
@@ -98,8 +97,8 @@ export class Connection {
     signal?.throwIfAborted();
   }
 
-  private async refusalIn(response: Response): Promise<StepwellError> {
-    const problem = (await response.json().catch(() => undefined)) as Partial<Problem> | undefined;
+  private async refusalIn(response: Reply): Promise<StepwellError> {
+    const problem = await problemIn(response).catch(() => undefined);
     if (typeof problem?.error === "string" && typeof problem.message === "string")
       return errorOf(problem as Problem);
     // As a proxy answers while the server behind it is down.

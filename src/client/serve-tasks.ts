@@ -179,7 +179,8 @@ class Worker implements TaskWorker {
   private forget(tasks: TaskRun[]): void {
     for (const task of tasks) this.held.delete(task);
     this.onIdle?.();
-    this.flushSoon();
+    // With reports about to go, the poll goes with them.
+    if (!this.flushing) this.poll();
   }
 
   /** For calls that are safe to repeat. */
