@@ -39,6 +39,26 @@ function keptAlive(service: Service, filler: string, produce: (send: Send) => Pr
   };
 }
 
+const EVENT_HEADERS = { "content-type": "text/event-stream", ...UNBUFFERED };
+const RETRY = "retry: 1000\n";
+
+/** The id of the event `end`. An EventSource comes back after any stream, with this as its Last-Event-ID. */
+export const END_ID = "end";
+
+/** Only this status tells an EventSource, without an error, not to come back. */
+export const answerEnded = (exchange: Exchange) => exchange.answer(204, PRIVATE);
+
+/** An EventSource gives up for good on any refusal. So one that is resuming is told of a passing one by a cut. */
+export function refuseOrPutOff(exchange: Exchange, error: unknown): Response {
+  const isResuming = wantsEvents(exchange) && exchange.header("last-event-id");
+  if (isResuming && HEADERS_BY_STATUS[problemOf(error).status]?.["retry-after"])
+    return exchange.answer(200, EVENT_HEADERS, `${RETRY}\n`);
+  return refuse(exchange, error);
+}
+
+export const wantsEvents = (exchange: Exchange) =>
+  /text\/event-stream/i.test(exchange.header("accept") ?? "");
+
 /** A stream that stops without `end` or `error` was cut off, and is resumed after its last id. */
 export function answerEvents(
   service: Service,
@@ -48,12 +68,12 @@ export function answerEvents(
   const produce = async (send: Send) => {
     try {
       // Sends the headers on their way too.
-      send(`retry: 1000\n: keep-alive every ${service.keepAliveMs} ms\n\n`);
+      send(`${RETRY}: keep-alive every ${service.keepAliveMs} ms\n\n`);
       for await (const { id, data } of entries) {
-        hold.signal.throwIfAborted();
+        hold.throwIfAborted();
         await send(`id: ${id}\ndata: ${wireText(data, rich)}\n\n`);
       }
-      send("event: end\ndata: {}\n\n");
+      send(`id: ${END_ID}\nevent: end\ndata: {}\n\n`);
     } catch (error) {
       const { status, body } = problemOf(error);
       if (error === OVER || status === 503) return;
@@ -63,8 +83,7 @@ export function answerEvents(
       hold.release();
     }
   };
-  const headers = { "content-type": "text/event-stream", ...UNBUFFERED };
-  return exchange.stream(headers, keptAlive(service, ": keep-alive\n\n", produce));
+  return exchange.stream(EVENT_HEADERS, keptAlive(service, ": keep-alive\n\n", produce));
 }
 
 /** Sends each line as soon as it is ready, so that a long wait holds up no other call. */

@@ -14,7 +14,16 @@ import { OPERATIONS } from "../operations/index.ts";
 import { addPeopleRoutes } from "../people/routes.ts";
 import { perform } from "../perform.ts";
 import type { Service } from "../service.ts";
-import { answerEvents, JSON_HEADERS, refuse, wireText } from "./answering.ts";
+import {
+  answerEnded,
+  answerEvents,
+  END_ID,
+  JSON_HEADERS,
+  refuse,
+  refuseOrPutOff,
+  wantsEvents,
+  wireText,
+} from "./answering.ts";
 import { answerBatch } from "./batch.ts";
 import { addDashboard } from "./dashboard.ts";
 import { type Exchange, type NodeBindings, NodeExchange, WebExchange } from "./exchange.ts";
@@ -50,7 +59,7 @@ function guarded(
         "The request has no valid API key. Send `Authorization: Bearer <key>`; `stepwell keys create --scope S` makes one.",
       );
     } catch (error) {
-      return refuse(exchange, error);
+      return refuseOrPutOff(exchange, error);
     }
   };
 }
@@ -59,10 +68,11 @@ function route(service: Service, operation: Operation) {
   const { input, stream, handle } = operation;
   return guarded(service, async (c, exchange, caller, rich) => {
     const args = c.req.param();
-    const streaming = stream && (!handle || exchange.header("accept")?.includes("text/event-stream"));
+    const streaming = stream && (!handle || wantsEvents(exchange));
+    const lastId = streaming && exchange.header("last-event-id");
+    if (lastId === END_ID) return answerEnded(exchange);
     const more = async () => {
       const query = readQuery(input, c.req.url);
-      const lastId = streaming && exchange.header("last-event-id");
       if (lastId) query.after = fromText(input, "after", lastId);
       if (operation.method === "GET") return Object.assign(query, args);
       const [misplaced] = Object.keys(query);

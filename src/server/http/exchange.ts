@@ -14,7 +14,7 @@ export interface Exchange {
   body(): Promise<Uint8Array>;
   /** Calls back when the caller has gone, at once if it has already. */
   onGone(listener: () => void): void;
-  answer(status: number, headers: HeaderMap, text: string): Response;
+  answer(status: number, headers: HeaderMap, text?: string): Response;
   /** A 200 that ends when `produce`, which must not reject, does. */
   stream(headers: HeaderMap, produce: (send: Send) => Promise<void>): Response;
 }
@@ -77,7 +77,7 @@ export class WebExchange implements Exchange {
     }
   }
 
-  answer(status: number, headers: HeaderMap, text: string): Response {
+  answer(status: number, headers: HeaderMap, text?: string): Response {
     return new Response(text, { status, headers });
   }
 
@@ -134,9 +134,9 @@ export class NodeExchange implements Exchange {
     else outgoing.on("close", listener);
   }
 
-  answer(status: number, headers: HeaderMap, text: string): Response {
-    const length = Buffer.byteLength(text);
-    this.node.outgoing.writeHead(status, { ...headers, "content-length": length }).end(text);
+  answer(status: number, headers: HeaderMap, text?: string): Response {
+    const length = text === undefined ? {} : { "content-length": Buffer.byteLength(text) };
+    this.node.outgoing.writeHead(status, Object.assign(length, headers)).end(text);
     return this.node.sent;
   }
 
