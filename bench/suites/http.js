@@ -55,6 +55,8 @@ let running;
 export async function serve(db) {
   const { openEngine } = await import("../contenders/stepwell.js");
   const { createKey, listen } = await import("../../dist/server/index.js");
+  // As `stepwell serve` does.
+  (await import("../../dist/server/own-process.js")).tuneProcess();
   const engine = await openEngine({ db });
   const server = await listen(engine, { port: 0 });
   const { apiKey } = await createKey(engine, { scopes: ["admin"] });
