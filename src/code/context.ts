@@ -179,7 +179,12 @@ export class Context implements Wf<unknown> {
   task(name: string, options: TaskOptions): Promise<never> {
     const execution = this.#execution;
     const of = `task ${quote(checkName(name, "A task's name"))}`;
-    const { retries, timeout, atMostOnce } = policyOf(options, of, ["type", "input", ...CONFIG_KEYS]);
+    const { retries, timeout, atMostOnce, sensitive } = policyOf(options, of, [
+      "type",
+      "input",
+      "sensitive",
+      ...CONFIG_KEYS,
+    ]);
     if (timeout && "at" in timeout)
       throw invalid(
         `timeout of ${of} is a Date. A task's clock starts when a worker claims it, so give a duration.`,
@@ -189,6 +194,7 @@ export class Context implements Wf<unknown> {
       input: encode(options.input, `The input of ${of}`),
       retries,
       timeoutMs: timeout?.ms,
+      sensitive,
     };
     return execution.ask(
       new CommandOperation(execution, "step", name, (opening) =>

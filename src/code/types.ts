@@ -104,7 +104,7 @@ export interface ChildOptions {
   version?: number;
 }
 
-export interface TaskOptions extends Pick<StepConfig, "retries" | "timeout" | "effect"> {
+export interface TaskOptions extends Pick<StepConfig, "retries" | "timeout" | "effect" | "sensitive"> {
   /** Workers claim tasks by type. */
   type: string;
   input?: unknown;

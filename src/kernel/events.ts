@@ -127,6 +127,7 @@ export interface Task {
   input?: Payload;
   retries: Retries;
   timeoutMs?: number;
+  sensitive?: true;
 }
 
 /** Top-level keys of the state that a run's workers share, each encoded by itself. */

@@ -51,7 +51,7 @@ export function endAttempt(draft: Draft, op: Operation, result: AttemptResult, r
 
 function recordResult(draft: Draft, op: Operation, result: AttemptResult, retries: Retries): void {
   if ("output" in result) {
-    complete(draft, op, result);
+    complete(draft, op, op.step?.task?.sensitive ? { ...result, sensitive: true } : result);
     return;
   }
   const { attempt, failures, atMostOnce, begun } = op.step as Step;

@@ -57,6 +57,8 @@ export const Usage = component(
     provider: name.optional(),
     input_tokens: count,
     output_tokens: count,
+    cache_read_tokens: count.optional().describe("Of input_tokens."),
+    cache_write_tokens: count.optional().describe("Of input_tokens."),
     cost_usd: z.number().min(0).optional(),
   }),
 );
