@@ -93,7 +93,7 @@ function overGrpc({ url, headers: given, gzip, tls }: Destination): Post {
     if (!status) throw new Refusal(`${told[":status"] ?? "nothing"}, with no gRPC status`, false);
     const text = percentDecoded(String(told["grpc-message"] ?? ""));
     // The same status also means "slow down".
-    const tooLarge = status === GRPC.resourceExhausted && /larger than max/.test(text);
+    const tooLarge = status === GRPC.resourceExhausted && /message .*(larger than|exceeds max)/i.test(text);
     throw new Refusal(`gRPC status ${status} ${text}`, tooLarge || status === GRPC.invalidArgument);
   };
 }
