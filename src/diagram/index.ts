@@ -1,4 +1,10 @@
-export * from "./browser.ts";
 export { drawDefinition } from "./definition.ts";
 export { type DiagramOptions, diagram } from "./diagram.ts";
 export { SourceSyntaxError } from "./errors.ts";
+export type * from "./graph.ts";
+export { type ExecutedOperation, matchOperations } from "./match.ts";
+export { type Box, type Edge, type Layout, layout } from "./render/layout.ts";
+export { renderMermaid } from "./render/mermaid.ts";
+export { renderSvg } from "./render/svg.ts";
+export { renderText } from "./render/text.ts";
+export { allNodes, isOperation } from "./walk.ts";
