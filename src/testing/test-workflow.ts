@@ -1,7 +1,7 @@
 // Runs a workflow on the real engine, in this process and on virtual time.
 import { createEngine, type Engine } from "../create-engine.ts";
 import type { StartSettings } from "../engine/api/types.ts";
-import { toRunEvent } from "../engine/api/views.ts";
+import { attemptsIn, toRunEvent } from "../engine/api/views.ts";
 import { isWorkflow } from "../engine/catalog.ts";
 import type { Workflow } from "../engine/workflow.ts";
 import { MemoryStore } from "../store/sqlite/memory-store.ts";
@@ -170,12 +170,15 @@ async function resultOf(
   elapsedMs: number,
 ): Promise<Omit<TestResult, "turnsOf">> {
   const { reader } = engine.core;
-  const detail = await engine.runs.get(runId);
+  const detail = await engine.runs.get(runId, { attempts: false });
   const { state } = await reader.load(runId);
+  const events = await reader.events(runId, 0, state.seq);
   return {
     ...detail,
+    attempts: attemptsIn(events),
+    moreAttempts: false,
     output: detail.run.output,
-    journal: (await reader.events(runId, 0, state.seq)).map(toRunEvent),
+    journal: events.map(toRunEvent),
     children: (await allRuns(engine)).filter((run) => run.parentRunId !== null),
     elapsedMs,
     unusedMocks: [...stage.steps.unused, ...stage.children.unused],

@@ -104,7 +104,10 @@ export interface Wait {
 
 export interface RunDetail<Output = unknown> {
   run: Run<Output>;
+  /** The latest, in the order that they started. */
   attempts: Attempt[];
+  /** Earlier attempts were left out. */
+  moreAttempts: boolean;
   timers: Timer[];
   waits: Wait[];
 }

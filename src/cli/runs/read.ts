@@ -10,7 +10,6 @@ import { withApi } from "../open.ts";
 import type { SharedOptions } from "../options.ts";
 import { drained, note, print, printJson, printResult } from "../output.ts";
 import { type Cell, printTable } from "../table.ts";
-import { plural } from "../text.ts";
 
 const ATTEMPTS_SHOWN = 100;
 const NAME_LENGTH = 60;
@@ -64,7 +63,7 @@ function attemptRow({
 }
 
 function printDetail(
-  { run, attempts, timers, waits }: RunDetail,
+  { run, attempts, moreAttempts, timers, waits }: RunDetail,
   why: string | undefined,
   answers: string[],
 ): void {
@@ -99,17 +98,16 @@ function printDetail(
     facts.flatMap(([label, cell]) => (cell ? [[["dim", label], cell] as Cell[]] : [])),
   );
   if (attempts.length === 0) return;
-  const left = attempts.length - ATTEMPTS_SHOWN;
-  print(left > 0 ? `\n${plural(left, "earlier attempt")} left out; --json has them all.` : "", "dim");
-  printTable(
-    ["STEP", "ATTEMPT", "STATUS", "TIME", "RESULT"],
-    attempts.slice(-ATTEMPTS_SHOWN).map(attemptRow),
+  print(
+    moreAttempts ? "\nEarlier attempts are left out; `stepwell runs watch --json` has them all." : "",
+    "dim",
   );
+  printTable(["STEP", "ATTEMPT", "STATUS", "TIME", "RESULT"], attempts.map(attemptRow));
 }
 
 export function show(id: string, options: SharedOptions): Promise<void> {
   return withApi(options, async ({ runs }) => {
-    const detail = await runs.get(id);
+    const detail = await runs.get(id, options.json ? {} : { limit: ATTEMPTS_SHOWN });
     if (options.json) return printJson(detail);
     const answers: string[] = [];
     for await (const event of journalOf(runs, id)) {

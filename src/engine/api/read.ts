@@ -1,4 +1,5 @@
 // Reading runs as they are on disk.
+import { runNotFound } from "../../kernel/decide.ts";
 import { standingOf } from "../../kernel/state.ts";
 import type { RunQuery, RunRow } from "../../store/store.ts";
 import { checkChoice, checkInteger, checkKeys, checkName, invalid } from "../../values/check.ts";
@@ -6,25 +7,27 @@ import { quote } from "../../values/errors.ts";
 import { MAX_PAGE_SIZE } from "../../values/limits.ts";
 import { ENDINGS, PHASES, type Run, type RunDetail, STATUSES } from "../../values/run.ts";
 import type { Core } from "../core.ts";
-import { loadRun } from "./lookup.ts";
+import { latestAttempts } from "./attempts.ts";
+import { loadRun, runIdOf } from "./lookup.ts";
 import { runsOfTrace } from "./trace.ts";
-import type { ListOptions, RunFilter, RunPage } from "./types.ts";
-import { attemptsIn, timersOf, toRun, toRunEvent, waitsOf } from "./views.ts";
+import type { GetOptions, ListOptions, RunFilter, RunPage } from "./types.ts";
+import { timersOf, toRun, toRunEvent, waitsOf } from "./views.ts";
 
 /** A page of runs ends early once it holds this much. */
 const MAX_PAGE_LENGTH = 64 << 20;
-const SMALL_LENGTH = 256 << 10;
-const MAX_AT_ONCE = 100;
 
 export async function getRun(
   core: Core,
   project: string,
   id: string,
-  { attempts = true } = {},
+  { attempts: wanted = true, limit = MAX_PAGE_SIZE }: GetOptions = {},
 ): Promise<RunDetail> {
+  checkInteger(limit, "limit", 1, MAX_PAGE_SIZE);
   const state = await loadRun(core, project, id);
-  const events = attempts ? await core.reader.events(state.id, 0, state.seq) : [];
-  return { run: toRun(state), attempts: attemptsIn(events), timers: timersOf(state), waits: waitsOf(state) };
+  const { attempts, more } = wanted
+    ? await latestAttempts(core, state, limit)
+    : { attempts: [], more: false };
+  return { run: toRun(state), attempts, moreAttempts: more, timers: timersOf(state), waits: waitsOf(state) };
 }
 
 export const checkAfter = (after = -1) => checkInteger(after, "after", -1, Number.MAX_SAFE_INTEGER);
@@ -37,9 +40,18 @@ export async function readJournal(
 ) {
   const from = checkAfter(options.after) + 1;
   const limit = checkInteger(options.limit ?? MAX_PAGE_SIZE, "limit", 1, MAX_PAGE_SIZE);
-  const state = await loadRun(core, project, id);
-  const events = (await core.reader.page(state.id, from)).slice(0, limit);
-  return { events: events.map(toRunEvent), more: from + events.length < state.seq };
+  const runId = id === (await runIdOf(core, project, id)) ? id : (await loadRun(core, project, id)).id;
+  // The first event says whose run it is. Its state would cost every page as much as it has operations open.
+  const [[first], page, [head = -1]] = await Promise.all([
+    core.reader.page(runId, 0, 1),
+    core.reader.page(runId, from, from + limit + 1),
+    core.outage.patiently(() => core.store.heads([runId])),
+  ]);
+  if (first?.kind !== "run.started" || first.project !== project) throw runNotFound(id);
+  return {
+    events: page.slice(0, limit).map(toRunEvent),
+    more: page.length > limit || head >= from + page.length,
+  };
 }
 
 function standingsOf({ status, phase }: RunFilter): string[] {
@@ -90,23 +102,14 @@ export async function listRuns(core: Core, project: string, options: ListOptions
   const standings = standingsOf(options);
   const runs: Run[] = [];
   let [read, length] = [0, 0];
-  // A few at first, so that runs with large values end the page before they fill the memory.
-  for (
-    let size = 4;
-    read < Math.min(rows.length, limit) && length < MAX_PAGE_LENGTH;
-    size = Math.min(size * 8, MAX_AT_ONCE)
-  ) {
-    const some = rows.slice(read, Math.min(read + (length > read * SMALL_LENGTH ? 2 : size), limit));
-    for (const [index, loaded] of (
-      await Promise.all(some.map(({ runId }) => core.reader.load(runId)))
-    ).entries()) {
-      const { state, tailLength, snapshotLength } = loaded;
-      length += tailLength + snapshotLength;
-      // It may have moved on, or been deleted, since its row was read.
-      if (state.seq > 0 && standings.includes(standingOf(state)))
-        runs.push({ ...toRun(state), updatedAt: new Date((some[index] as RunRow).updatedAt) });
-    }
-    read += some.length;
+  const runIds = rows.slice(0, limit).map(({ runId }) => runId);
+  for await (const { state, tailLength, snapshotLength } of core.reader.loadEach(runIds)) {
+    const { updatedAt } = rows[read++] as RunRow;
+    // It may have moved on, or been deleted, since its row was read.
+    if (state.seq > 0 && standings.includes(standingOf(state)))
+      runs.push(Object.assign(toRun(state), { updatedAt: new Date(updatedAt) }));
+    length += tailLength + snapshotLength;
+    if (length >= MAX_PAGE_LENGTH) break;
   }
   const last = rows.length > read ? rows[read - 1] : undefined;
   return { runs, cursor: last ? `${last.updatedAt}.${last.runId}` : null };

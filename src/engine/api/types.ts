@@ -42,6 +42,13 @@ export interface ListOptions extends RunFilter {
   limit?: number;
 }
 
+export interface GetOptions {
+  /** False leaves them out. */
+  attempts?: boolean;
+  /** How many of the latest attempts to give. Default 1,000, which is the most. */
+  limit?: number;
+}
+
 export interface RunPage {
   runs: Run[];
   /** Null on the last page. */
@@ -100,8 +107,8 @@ export interface Runs {
   startMany<Input, Output>(starts: readonly StartOptions<Input, Output>[]): Promise<Run<Output>[]>;
   /** The output, or `RunFailedError`. */
   wait<Output = unknown>(id: RunId<Output>, options?: { signal?: AbortSignal }): Promise<Output>;
-  /** `attempts: false` leaves them out, which makes the call as quick for a long run as for a short one. */
-  get<Output = unknown>(id: RunId<Output>, options?: { attempts?: boolean }): Promise<RunDetail<Output>>;
+  /** The run with its latest attempts. The journal has every attempt. */
+  get<Output = unknown>(id: RunId<Output>, options?: GetOptions): Promise<RunDetail<Output>>;
   /** Most recently updated first. */
   list(options?: ListOptions): Promise<RunPage>;
   /** One page of the journal as it stands. `more`: there is another. */

@@ -85,29 +85,40 @@ function cutOffTurn({ usage }: Attempt, expired: boolean | undefined) {
   return { kind: expired ? "timed-out" : "cancelled", answered: false, reason, usage: totalUsage(usage) };
 }
 
-/** Every attempt in a journal, in the order started. */
-export function attemptsIn(events: Iterable<JournalEvent>): Attempt[] {
+/** The attempts that start in a journal, in that order. For a part of one, `before` says how the run stood. */
+export function attemptsIn(
+  events: Iterable<JournalEvent>,
+  before: { generation: number; node: string | null } = { generation: 0, node: null },
+): Attempt[] {
   const attempts: Attempt[] = [];
   const running = new Map<string, Attempt>();
-  let generation = 0;
-  let node: string | null = null;
+  /** Usage may be reported after its attempt has ended. */
+  const byNumber = new Map<string, Attempt>();
+  let { generation, node } = before;
   for (const event of events) {
     if (event.kind === "run.retried") generation = event.generation;
     if (event.kind === "run.claimed") node = event.node;
     if (event.kind === "step.started") {
       const { op, name, attempt, at, lease } = event;
       const started: Attempt = {
-        ...{ op, name, attempt, generation, status: "running", owner: lease?.worker ?? node },
-        ...{ startedAt: new Date(at), endedAt: null, output: undefined, error: null, usage: [] },
+        op,
+        name,
+        attempt,
+        generation,
+        status: "running",
+        owner: lease?.worker ?? node,
+        startedAt: new Date(at),
+        endedAt: null,
+        output: undefined,
+        error: null,
+        usage: [],
       };
       if (event.agent) started.agent = event.agent;
       attempts.push(started);
       running.set(op, started);
+      byNumber.set(`${attempt}/${op}`, started);
     }
-    if (event.kind === "usage")
-      attempts
-        .findLast(({ op, attempt }) => op === event.op && attempt === event.attempt)
-        ?.usage.push(event.usage);
+    if (event.kind === "usage") byNumber.get(`${event.attempt}/${event.op}`)?.usage.push(event.usage);
     const attempt = "name" in event ? running.get(event.op) : undefined;
     if (!attempt) continue;
     if (isCompleted(event))
@@ -174,7 +185,8 @@ const FIELDS: Record<string, (value: never) => object> = {
 
 export function toRunEvent(event: JournalEvent): RunEvent {
   const shown: Record<string, unknown> = { seq: event.seq, kind: event.kind };
-  for (const [name, value] of Object.entries(event)) {
+  for (const name in event) {
+    const value = event[name as keyof JournalEvent];
     const show = FIELDS[name];
     if (show) Object.assign(shown, show(value as never));
     else shown[name] = value;

@@ -124,21 +124,23 @@ export const reading = [
 
   operation({
     name: "get_run",
-    summary: "Read a run with its attempts, timers and waits",
+    summary: "Read a run with its latest attempts, timers and waits",
     method: "GET",
     path: "/runs/{run}",
     scope: "read",
     input: z.strictObject({
       run: s.run,
       attempts: z.boolean().optional().describe("False leaves them out."),
+      limit: s.limit.describe("How many of the latest attempts. Default 1,000."),
     }),
     output: z.object({
       run: s.Run,
       attempts: z.array(Attempt),
+      more_attempts: z.boolean().describe("Earlier attempts were left out. The journal has them."),
       timers: z.array(Timer),
       waits: z.array(Wait),
     }),
-    handle: async ({ run, attempts }, call) => call.api.runs.get(await idOf(call, run), { attempts }),
+    handle: async ({ run, ...options }, call) => call.api.runs.get(await idOf(call, run), options),
   }),
 
   operation({
