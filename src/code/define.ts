@@ -15,6 +15,7 @@ import {
 import type { Continuation, Stop } from "./endings.ts";
 import { CodeExecution } from "./execution.ts";
 import { checkSchedules, type FlowControl, flowControl } from "./flow-control.ts";
+import { inputCheckOf } from "./input-check.ts";
 import { type CodeWorkflow, recall, remember } from "./registry.ts";
 import { containRejections } from "./rejections.ts";
 import type { Wf } from "./types.ts";
@@ -93,6 +94,7 @@ export function defineWorkflow(untyped: object): Workflow {
     prepare,
     code: { run, errors, parse },
     jsonSchema: () => toJsonSchema(schema),
+    inputCheck: () => inputCheckOf(schema),
     terms(given, project) {
       const finish = (input: unknown) => ({
         input: encode(input, what, errors),

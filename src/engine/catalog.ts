@@ -4,8 +4,9 @@ import { checkName, invalid } from "../values/check.ts";
 import { encode } from "../values/codec.ts";
 import { quote, StepwellError } from "../values/errors.ts";
 import { type JsonSchema, validate } from "../values/schema.ts";
+import { askTerms } from "./chores/terms.ts";
 import type { Core } from "./core.ts";
-import type { Program, Protocol, Workflow } from "./workflow.ts";
+import type { InputCheck, Program, Protocol, Workflow } from "./workflow.ts";
 
 /** By name, the version that new runs get: the highest on the node that started last. */
 export const WORKFLOW_SPACE = "workflow";
@@ -24,6 +25,7 @@ export interface WorkflowInfo {
   description?: string;
   debounced?: boolean;
   inputSchema?: JsonSchema;
+  inputCheck?: InputCheck;
 }
 
 /** Enough of a workflow to start a run of it. */
@@ -66,19 +68,20 @@ export function infoOf(workflow: Workflow): WorkflowInfo {
     description,
     debounced,
     inputSchema: workflow.jsonSchema(),
+    inputCheck: workflow.inputCheck?.(),
   };
 }
 
-function fromInfo(info: WorkflowInfo): Startable {
-  const what = `The input of ${info.name}`;
-  const terms = async (input: unknown) => {
-    if (info.debounced)
-      throw invalid(`${info.name} is debounced, so it can be started only by a process that has its code.`);
+function fromInfo(core: Core, info: WorkflowInfo): Startable {
+  const { name, version, program, debounced, inputCheck = { schema: info.inputSchema } } = info;
+  const what = `The input of ${name}`;
+  const terms = async (given: unknown, project: string) => {
+    if (debounced) return askTerms(core, program, { name, version, project, input: encode(given, what) });
     // The recorded schema catches most mistakes now. The run's first owner applies the real one.
-    await validate(info.inputSchema, input, what);
-    return { input: encode(input, what) };
+    if (given !== undefined || !inputCheck.optional) await validate(inputCheck.schema, given, what);
+    return { input: encode(given, what) };
   };
-  return { ...info, terms, unprepared: true };
+  return { ...info, terms, unprepared: !debounced };
 }
 
 export class Catalog {
@@ -110,6 +113,10 @@ export class Catalog {
       [...(this.byName.get(name) ?? []), workflow].sort((a, b) => b.version - a.version),
     );
     this.programs.set(workflow.program, workflow);
+  }
+
+  all(): Workflow[] {
+    return [...this.byName.values()].flat();
   }
 
   /** The highest version of each workflow that this node holds. */
@@ -155,7 +162,7 @@ export class Catalog {
       space: version === undefined ? WORKFLOW_SPACE : VERSION_SPACE,
       key: version === undefined ? name : `${name}@${version}`,
     });
-    if (record) return fromInfo(JSON.parse(record.value));
+    if (record) return fromInfo(this.core, JSON.parse(record.value));
     const known = (await this.core.reader.scan({ space: WORKFLOW_SPACE, limit: 20 })).map(({ key }) => key);
     throw new StepwellError(
       "unknown_workflow",

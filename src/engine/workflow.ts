@@ -23,6 +23,13 @@ export interface Protocol extends Required<Pick<Program, "rewind">> {
   signal(core: Core, state: RunState, signal: Signal, records?: RecordChange[]): Promise<void>;
 }
 
+/** What a process without a workflow's code checks of its input. */
+export interface InputCheck {
+  schema?: JsonSchema;
+  /** The input may be left out, which a JSON Schema cannot say. */
+  optional?: boolean;
+}
+
 declare const types: unique symbol;
 
 /** One version of a workflow, however it was written. */
@@ -44,6 +51,8 @@ export interface Workflow<Input = never, Output = unknown> extends Program {
   /** Turns a command line into input. */
   readonly prepare?: (command: { argv: string[]; cwd: string }) => unknown;
   jsonSchema(): JsonSchema | undefined;
+  /** Where `jsonSchema` would refuse input that the workflow takes. */
+  inputCheck?(): InputCheck | undefined;
   /** Checks the input, and sets the limits that follow from it. */
   terms(input: unknown, project: string): Terms | Promise<Terms>;
   readonly [types]?: (input: Input) => Output;

@@ -21,7 +21,7 @@ const CODES_BY_STATUS: Record<number, readonly string[]> = {
   413: ["body_too_large", "value_too_large"],
   429: ["too_many_streams", "too_many_pending", "too_many_runs", "rate_limited"],
   500: ["body_already_read"],
-  503: ["store_unavailable", "store_full", "engine_closed"],
+  503: ["store_unavailable", "store_full", "engine_closed", "unserved_workflow"],
 };
 
 const STATUS_BY_CODE = new Map(

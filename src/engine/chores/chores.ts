@@ -17,6 +17,7 @@ import { removeWhenDue } from "./removal.ts";
 import { startRetention } from "./retention.ts";
 import { startSchedules } from "./schedules.ts";
 import { addToTotals } from "./spending.ts";
+import { serveTerms } from "./terms.ts";
 import { EVENT_SPACE, matchTopic, PARKED_SPACE } from "./topics.ts";
 
 /** Hints make most things prompt. This is what makes them certain. */
@@ -129,6 +130,7 @@ export class Chores {
         leaseMs: SCRUB_LEASE_MS,
         handle: (record) => scrub(core, record),
       });
+      serveTerms(core);
       await startSchedules(core);
       if (core.settings.retention) await startRetention(core, core.settings.retention);
     }
