@@ -5,6 +5,8 @@ import { bodyText } from "../flows/terms.ts";
 import type { FlowQuotas, FlowSpec } from "../flows/types.ts";
 import { checkChoice, checkKeys, checkName, invalid } from "../values/check.ts";
 import { messageOf, quote, StepwellError } from "../values/errors.ts";
+import { refuseRounding } from "../values/rounding.ts";
+import { decodeText } from "../values/text.ts";
 import { MAX_MANIFEST_BYTES, MAX_MANIFEST_ENTRIES } from "./limits.ts";
 
 export const MANIFEST_FILE = "wirl.json";
@@ -140,7 +142,10 @@ function check(json: unknown): Manifest {
 export function parseManifest(bytes: Uint8Array): Manifest {
   try {
     if (bytes.length > MAX_MANIFEST_BYTES) throw new Error(`It is over ${MAX_MANIFEST_BYTES} bytes.`);
-    return check(JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)));
+    const text = decodeText(bytes);
+    const manifest = check(JSON.parse(text));
+    refuseRounding(text, MANIFEST_FILE);
+    return manifest;
   } catch (cause) {
     const lead = cause instanceof StepwellError ? "is refused" : "cannot be read as JSON in UTF-8";
     throw new StepwellError("invalid_manifest", `${MANIFEST_FILE} ${lead}. ${messageOf(cause)}`, { cause });

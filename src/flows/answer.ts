@@ -45,7 +45,7 @@ function checkStep(name: unknown, what: string): void {
 
 function checkUntil(until: unknown, now: number): void {
   const day = typeof until === "string" ? TIME.exec(until)?.[1] : undefined;
-  const time = Date.parse(until as string);
+  const time = day ? Date.parse(until as string) : Number.NaN;
   // Date.parse takes 30 February for a day in March.
   if (!day || Number.isNaN(time) || !new Date(day).toJSON()?.startsWith(day))
     throw invalid(`until is ${quote(until)}. Give a time with its zone, such as "2027-01-04T09:00:00Z".`);

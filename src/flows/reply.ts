@@ -4,6 +4,8 @@ import type { AttemptResult, Setback } from "../kernel/commands/steps.ts";
 import type { Retries } from "../kernel/events.ts";
 import { encode } from "../values/codec.ts";
 import { messageOf, quote } from "../values/errors.ts";
+import { refuseRounding } from "../values/rounding.ts";
+import { decodeText } from "../values/text.ts";
 import { checkAnswer } from "./answer.ts";
 import {
   AFTER_TIMEOUT_MS,
@@ -51,7 +53,9 @@ export function resultOf(reply: FlowReply | Gone, place: Place, blips: number, n
   if (body.length > MAX_ANSWER_BYTES)
     return mistake(`more than ${MAX_ANSWER_BYTES} bytes (1 MiB). Keep state to ids and cursors.`);
   try {
-    const answer = checkAnswer(JSON.parse(utf8.decode(body)), now);
+    const text = decodeText(body);
+    const answer = checkAnswer(JSON.parse(text), now);
+    refuseRounding(text, "the answer");
     if ("fail" in answer) return { error: flowFailure("flow_failed", answer.fail), final: true };
     const output = encode(answer, "The answer");
     if (!("retry" in answer)) return { output };

@@ -169,6 +169,8 @@ describe("an answer", () => {
     [reply(200, "[".repeat(200_000) + "]".repeat(200_000)), /is an array/],
     [{ next: "a", state: "x".repeat(2 ** 20) }, /more than 1048576 bytes/],
     [reply(200, "<h1>Hello</h1>"), /200 with "<h1>Hello<\/h1>". It is not JSON/],
+    [reply(200, '{"next":"a","state":12345678901234567890}'), /cannot be kept exactly. Send it as a string/],
+    [{ next: "a", until: { toString: 1 } }, /until is an object. Give a time/],
     [reply(204), /204 with an empty body. It is not JSON/],
     [reply(404, "not this flow"), /404 with "not this flow"/],
     [reply(429, "", "30"), /answered 429/],
