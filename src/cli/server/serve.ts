@@ -3,6 +3,7 @@ import { pino } from "pino";
 import type { Engine } from "../../create-engine.ts";
 import { listKeys } from "../../server/keys.ts";
 import { type ListenOptions, listen } from "../../server/listen.ts";
+import { tuneProcess } from "../../server/own-process.ts";
 import { recordAddress } from "../../server/people/address.ts";
 import { checkChoice } from "../../values/check.ts";
 import { type Duration, toMs } from "../../values/duration.ts";
@@ -56,6 +57,7 @@ export async function serve(paths: string[], options: ServeOptions): Promise<voi
     process.stderr,
   );
   reserveStdout();
+  tuneProcess();
   const loaded = await loadWorkflows(paths);
   const workflows = loaded.map(({ workflow }) => workflow);
   const onError = (error: unknown) => log.error({ err: error }, "engine trouble");
