@@ -11,20 +11,19 @@ import { loadRun } from "./lookup.ts";
 import { toRun } from "./views.ts";
 
 export const MAX_TRACE_SPANS = 10_000;
+const RUNS_AT_ONCE = 32;
 
 function toSpan(runId: string, recorded: RecordedSpan): Span {
   const { spanId, parentSpanId, kind, name, startedAt, endedAt, ending, op, attempt, error, usage, user } =
     recorded;
   return {
-    ...{
-      spanId,
-      parentSpanId: parentSpanId ?? null,
-      runId,
-      kind,
-      name,
-      op: op ?? null,
-      attempt: attempt ?? null,
-    },
+    spanId,
+    parentSpanId: parentSpanId ?? null,
+    runId,
+    kind,
+    name,
+    op: op ?? null,
+    attempt: attempt ?? null,
     status: endedAt === undefined ? "running" : (ending ?? "succeeded"),
     startedAt: new Date(startedAt),
     endedAt: endedAt === undefined ? null : new Date(endedAt),
@@ -33,12 +32,13 @@ function toSpan(runId: string, recorded: RecordedSpan): Span {
   };
 }
 
-/** Adds a run's own spans, up to the limit, and gives its children. */
-async function collect(core: Core, runId: string, spans: Span[]): Promise<string[]> {
+/** The spans in a run's journal, until they pass `room`, and its children. */
+async function collect(core: Core, runId: string, room: number) {
+  const spans: Span[] = [];
   const state = new RunState(runId);
   const children: string[] = [];
   const add = (span: RecordedSpan | undefined) => span && spans.push(toSpan(runId, span));
-  while (spans.length <= MAX_TRACE_SPANS) {
+  while (spans.length <= room) {
     const page = await core.reader.page(runId, state.seq);
     if (page.length === 0) break;
     for (const event of page) {
@@ -52,21 +52,31 @@ async function collect(core: Core, runId: string, spans: Span[]): Promise<string
     add(runSpan(state));
     for (const op of state.ops.values()) add(operationSpan(state, op));
   }
-  for await (const { value } of core.reader.all({ space: SPACES.runData, prefix: userSpanPrefix(runId) })) {
-    if (spans.length > MAX_TRACE_SPANS) break;
-    add(JSON.parse(value));
-  }
-  return children;
+  return { spans, children };
 }
 
 export async function readTrace(core: Core, project: string, id: string): Promise<Trace> {
   const state = await loadRun(core, project, id);
   const spans: Span[] = [];
-  // A Set's iterator also visits what is added meanwhile, and a retried child is started twice.
-  const runIds = new Set([state.id]);
-  for (const runId of runIds) {
-    if (spans.length <= MAX_TRACE_SPANS)
-      for (const child of await collect(core, runId, spans)) runIds.add(child);
+  const runIds = [state.id];
+  for (let from = 0; from < runIds.length && spans.length <= MAX_TRACE_SPANS; ) {
+    const some = runIds.slice(from, from + RUNS_AT_ONCE);
+    from += some.length;
+    const room = MAX_TRACE_SPANS - spans.length;
+    const [journals, userSpans] = await Promise.all([
+      Promise.all(some.map((runId) => collect(core, runId, room))),
+      core.reader.scans(
+        some.map((runId) => ({ space: SPACES.runData, prefix: userSpanPrefix(runId), limit: room + 1 })),
+      ),
+    ]);
+    for (const [index, own] of journals.entries()) {
+      if (spans.length > MAX_TRACE_SPANS) break;
+      for (const span of own.spans) spans.push(span);
+      for (const { value } of userSpans[index] ?? [])
+        spans.push(toSpan(some[index] as string, JSON.parse(value)));
+      // A retried child is started twice.
+      for (const child of new Set(own.children)) runIds.push(child);
+    }
   }
   spans.sort((a, b) => a.startedAt.getTime() - b.startedAt.getTime() || (a.spanId < b.spanId ? -1 : 1));
   return {
