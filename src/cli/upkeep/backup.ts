@@ -1,6 +1,7 @@
 // `stepwell backup`
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { copyFolder } from "../../apps/copy.ts";
 import { appsFolder } from "../../apps/folder.ts";
 import { isPostgresUrl, openStore } from "../../store/open.ts";
 import { copyFile } from "../../store/sqlite/upkeep.ts";
@@ -21,11 +22,7 @@ async function copyInto(folder: string, db: string): Promise<string[]> {
 /** After the store, so that an app's rows are never behind the runs that wrote them. */
 function copyApps(folder: string, apps: string, name: string): string[] {
   if (!existsSync(apps)) return [];
-  mkdirSync(join(folder, name), { mode: 0o700 });
-  const files = readdirSync(apps).filter((file) => file.endsWith(".sqlite") || file === "node.key");
-  for (const file of files)
-    (file === "node.key" ? copyFileSync : copyFile)(join(apps, file), join(folder, name, file));
-  return files.map((file) => join(name, file));
+  return copyFolder(apps, join(folder, name)).map((file) => join(name, file));
 }
 
 export async function backup(given: string, options: SharedOptions): Promise<void> {
