@@ -56,7 +56,7 @@ function startOf(given: z.output<typeof Start>, call: Call): AnyStart {
 /** What `read` makes of the run once it has ended or, if the hold is over first, as it stands. */
 async function awaited<Result>(call: Call, id: string, hold: Hold, read: (state: RunState) => Result) {
   try {
-    return await whenEnded(call.core, call.project, id, hold.signal, read);
+    return await whenEnded(call.core, call.project, id, hold, read);
   } catch (error) {
     if (error !== OVER) throw error;
     return read(await loadRun(call.core, call.project, id));
