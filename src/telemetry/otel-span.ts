@@ -57,6 +57,8 @@ function attributesOf(
       "gen_ai.request.model": usage.model,
       "gen_ai.usage.input_tokens": usage.inputTokens,
       "gen_ai.usage.output_tokens": usage.outputTokens,
+      "gen_ai.usage.cache_read.input_tokens": usage.cacheReadTokens,
+      "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
     });
   }
   const attributes: Attributes = {};

@@ -25,6 +25,9 @@ export interface Usage {
   provider?: string;
   inputTokens: number;
   outputTokens: number;
+  /** The parts of `inputTokens` that were read from the provider's cache, and written to it. */
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
   costUsd?: number;
 }
 
