@@ -15,6 +15,7 @@ import {
   type Stamped,
   type StatePatch,
 } from "./events.ts";
+import { familyOf, occurrenceOf, scopeOf } from "./op-ids.ts";
 import type { RunState } from "./state.ts";
 
 /** A segment's events without those that retries have voided. */
@@ -53,17 +54,11 @@ const closedSeq = (op: Recorded) => op.closed?.seq ?? Infinity;
 const errorOf = ({ closed }: Recorded) => (closed && isFailed(closed) ? closed.error : undefined);
 const isSame = (a: Failure | undefined, b: Failure) => a?.name === b.name && a.message === b.message;
 const isUndo = ({ opened }: Recorded) => "undoes" in opened && opened.undoes !== undefined;
-/** An operation's id without its occurrence number. */
-const familyOf = ({ opened }: Recorded) => opened.op.slice(0, opened.op.lastIndexOf("#"));
-const scopeOf = ({ opened }: Recorded) => opened.op.slice(0, opened.op.lastIndexOf("/") + 1);
 
 export function named(ops: Recorded[], from: string, runId: string): Recorded {
   const found =
     ops.find(({ opened }) => opened.op === from) ??
-    ops.find(
-      ({ opened }) =>
-        opened.name === from || opened.name + opened.op.slice(opened.op.lastIndexOf("#")) === from,
-    );
+    ops.find(({ opened }) => opened.name === from || `${opened.name}#${occurrenceOf(opened.op)}` === from);
   if (found) return found;
   const names = [...new Set(ops.map(({ opened }) => quote(opened.name)))].slice(0, 20).join(", ");
   throw new StepwellError(
@@ -103,7 +98,7 @@ function startingPoints(state: RunState, ops: Recorded[], from: string | undefin
 }
 
 function refuseRenumbering(ops: Recorded[], first: Recorded, voided: Set<string>): void {
-  const scope = ops.filter((op) => scopeOf(op) === scopeOf(first));
+  const scope = ops.filter((op) => scopeOf(op.opened.op) === scopeOf(first.opened.op));
   const cut = closedSeq(first);
   const rivals = scope.filter((op) => op !== first && op.opened.seq < cut && closedSeq(op) > cut);
   // Steps are numbered in the order asked, so a branch that now lags would take another's numbers and keys.
@@ -111,9 +106,10 @@ function refuseRenumbering(ops: Recorded[], first: Recorded, voided: Set<string>
     (op) => voided.has(op.opened.op) && op.opened.seq > cut && op.opened.kind.startsWith("step."),
   );
   const counts = new Map<string, number>();
-  for (const op of later) counts.set(familyOf(op), (counts.get(familyOf(op)) ?? 0) + 1);
-  const twins = rivals.some((op) => familyOf(op) === familyOf(first));
-  const clash = rivals.length > 0 && later.find((op) => twins || (counts.get(familyOf(op)) ?? 0) > 1);
+  for (const op of later) counts.set(familyOf(op.opened.op), (counts.get(familyOf(op.opened.op)) ?? 0) + 1);
+  const twins = rivals.some((op) => familyOf(op.opened.op) === familyOf(first.opened.op));
+  const clash =
+    rivals.length > 0 && later.find((op) => twins || (counts.get(familyOf(op.opened.op)) ?? 0) > 1);
   if (!clash) return;
   throw new StepwellError(
     "retry_ambiguous",

@@ -1,5 +1,6 @@
 // What stands in for a step, a task or a child.
 import type { StepContext } from "../code/types.ts";
+import { occurrenceOf } from "../kernel/op-ids.ts";
 import { invalid } from "../values/check.ts";
 import { quote } from "../values/errors.ts";
 
@@ -65,6 +66,6 @@ export class Mocks<Given> {
 
   /** By the operation's id, by `name#2` for the second use of a name, or by its name. */
   findFor({ op, name }: { op: string; name: string }) {
-    return this.find(op, name + op.slice(op.lastIndexOf("#")), name);
+    return this.find(op, `${name}#${occurrenceOf(op)}`, name);
   }
 }
