@@ -1,9 +1,8 @@
 // The one place where a command gets at runs.
 
 import type { Client } from "../client/connect.ts";
-import { createEngine, type Engine, type EngineOptions, type EngineProject } from "../create-engine.ts";
-
-import { DEFAULT_DB } from "../store/open.ts";
+import type { Engine, EngineOptions, EngineProject } from "../create-engine.ts";
+import { DEFAULT_DB, openStore } from "../store/open.ts";
 import { invalid } from "../values/check.ts";
 import { DEFAULT_PROJECT } from "../values/defaults.ts";
 import { messageOf } from "../values/errors.ts";
@@ -32,7 +31,12 @@ export async function withEngine<Result>(
   { create = false, ...engineOptions }: OpenOptions,
   use: (engine: Engine) => Promise<Result>,
 ): Promise<Result> {
-  const db = dbOf(options);
+  const given = dbOf(options);
+  // The store opens while the engine loads. One that is to be made waits for the engine to check its options.
+  const [db, { createEngine }] = await Promise.all([
+    create ? given : openStore({ db: given, schema: engineOptions.schema, create }),
+    import("../create-engine.ts"),
+  ]);
   // A command that brings no workflows only passes by, and must take up no work.
   const drive = engineOptions.workflows ? "all" : "started";
   const engine = await createEngine({ db, create, drive, onError: reportTrouble, ...engineOptions });
