@@ -10,16 +10,24 @@ const filesIn = (folder, ending) =>
     .map((name) => join(folder, name));
 const pages = filesIn("docs", ".md");
 
-test("the page of errors lists every code", () => {
+const MAKES_ERROR =
+  /(?:(?:StepwellError|instanceError|flowFailure|super)\(|failure\(\s*"\w+",|\{ error:)\s*"([a-z_]+)"/g;
+
+test("the page of errors lists every code, and no other", () => {
   const source = filesIn("src", ".ts").map(read).join("\n");
   const codes = new Set(
-    [...source.matchAll(/(?:StepwellError\(|super\(|failure\(\s*"\w+",)\s*"([a-z_]+)"/g)].map(
-      ([, code]) => code,
+    [...source.matchAll(MAKES_ERROR)].map(([call, code]) =>
+      call.startsWith("instance") ? `instance.${code}` : code,
     ),
   );
   const listed = read("docs/errors.md");
   expect(codes.size).toBeGreaterThan(50);
   expect([...codes].filter((code) => !listed.includes(`\`${code}\``))).toEqual([]);
+  const rows = [...listed.matchAll(/^\|[^|]*/gm)].join();
+  const stale = [...rows.matchAll(/`(?:instance\.)?(\w+)`/g)].filter(
+    ([, code]) => !source.includes(`"${code}"`),
+  );
+  expect(stale.map(([code]) => code)).toEqual([]);
 });
 
 test("the README lists every page", () => {
