@@ -1,10 +1,10 @@
 // The files of a deploy, checked before any of them is stored.
-import { execFile } from "node:child_process";
 import { dirname } from "node:path/posix";
 import { invalid } from "../values/check.ts";
 import { quote, StepwellError } from "../values/errors.ts";
 import { MAX_APP_BYTES, MAX_APP_FILES } from "./limits.ts";
 import { MANIFEST_FILE, parseManifest } from "./manifest.ts";
+import { checkModules } from "./modules.ts";
 import type { AppFile, Bundle } from "./records.ts";
 
 export function checkSize(files: number, bytes: number): void {
@@ -29,32 +29,20 @@ function checkPaths(files: AppFile[]): void {
   if (both) throw invalid(`${quote(both)} is given as a file and as a folder. Rename one.`);
 }
 
-/** Parses the module without running it, so that a typing slip never takes a live app down. */
-function checkSyntax(path: string, source: Buffer): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const args = ["--input-type=module", "--check"];
-    const child = execFile(process.execPath, args, { env: {} }, (error, _, stderr) => {
-      if (!error) return resolve();
-      const line = /^\[stdin\]:(\d+)/.exec(stderr)?.[1] ?? "?";
-      const why = /^SyntaxError: (.*)$/m.exec(stderr)?.[1] ?? "it could not be parsed";
-      reject(invalid(`${path} is not a JavaScript module. Line ${line}: ${why}.`));
-    });
-    child.stdin?.on("error", () => {}).end(source);
-  });
-}
-
 export async function checkBundle(files: AppFile[]): Promise<Bundle> {
   checkSize(
     files.length,
     files.reduce((bytes, { content }) => bytes + Buffer.byteLength(content, "base64"), 0),
   );
   checkPaths(files);
+  const contents = new Map(files.map(({ path, content }) => [path, Buffer.from(content, "base64")]));
   const read = (wanted: string, remedy: string) => {
-    const file = files.find(({ path }) => path === wanted);
-    if (file) return Buffer.from(file.content, "base64");
+    const content = contents.get(wanted);
+    if (content) return content;
     throw new StepwellError("invalid_manifest", `The app has no file ${quote(wanted)}. ${remedy}`);
   };
-  const manifest = parseManifest(read(MANIFEST_FILE, "Deploy the folder that holds it."));
-  await checkSyntax(manifest.server, read(manifest.server, `Correct server in ${MANIFEST_FILE}.`));
+  const manifest = await parseManifest(read(MANIFEST_FILE, "Deploy the folder that holds it."));
+  read(manifest.server, `Correct server in ${MANIFEST_FILE}.`);
+  await checkModules(manifest.server, contents);
   return { manifest, files };
 }

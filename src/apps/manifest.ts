@@ -4,8 +4,8 @@ import { checkFlows, checkQuotas } from "../flows/spec.ts";
 import { bodyText } from "../flows/terms.ts";
 import type { FlowQuotas, FlowSpec } from "../flows/types.ts";
 import { checkChoice, checkKeys, checkName, invalid } from "../values/check.ts";
+import { parseData } from "../values/data/parse.ts";
 import { messageOf, quote, StepwellError } from "../values/errors.ts";
-import { refuseRounding } from "../values/rounding.ts";
 import { decodeText } from "../values/text.ts";
 import { MAX_MANIFEST_BYTES, MAX_MANIFEST_ENTRIES } from "./limits.ts";
 
@@ -139,15 +139,14 @@ function check(json: unknown): Manifest {
   };
 }
 
-export function parseManifest(bytes: Uint8Array): Manifest {
+export async function parseManifest(bytes: Uint8Array): Promise<Manifest> {
   try {
     if (bytes.length > MAX_MANIFEST_BYTES) throw new Error(`It is over ${MAX_MANIFEST_BYTES} bytes.`);
-    const text = decodeText(bytes);
-    const manifest = check(JSON.parse(text));
-    refuseRounding(text, MANIFEST_FILE);
-    return manifest;
+    const mistake = (problem: string, at: { line: number; column: number }) =>
+      new Error(`Line ${at.line}, column ${at.column}: ${problem}`);
+    return check(await parseData(MANIFEST_FILE, decodeText(bytes), mistake));
   } catch (cause) {
-    const lead = cause instanceof StepwellError ? "is refused" : "cannot be read as JSON in UTF-8";
+    const lead = cause instanceof StepwellError ? "is refused" : "cannot be read as JSON";
     throw new StepwellError("invalid_manifest", `${MANIFEST_FILE} ${lead}. ${messageOf(cause)}`, { cause });
   }
 }

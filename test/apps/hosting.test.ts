@@ -158,7 +158,7 @@ test("an app has none of the host's secrets, and comes back after it dies or han
 
 test("a module that cannot load fails its steps with the reason, and its pages with 502", async () => {
   const { deploy, admin, at, start, reaches } = await openHost();
-  await deploy({}, { source: "export const fetch = 1;" });
+  await deploy({}, { source: "export default {};" });
   await start("k");
   expect((await admin(at())).status).toBe(502);
   expect((await reaches("k", "failed")).error).toContain("export default");

@@ -11,7 +11,7 @@ import type { Where } from "./options.ts";
 /** An app's flows, or the one named `workflow`. With no app: a flow of that name, or else a workflow. */
 export async function storedGraphs(manifest: string | undefined, options: Where & { workflow?: string }) {
   const { workflow, preview } = options;
-  const app = manifest === undefined ? options.app : parseManifest(readFileSync(manifest)).app;
+  const app = manifest === undefined ? options.app : (await parseManifest(readFileSync(manifest))).app;
   if ((app ?? preview ?? workflow) === undefined)
     throw invalid("Give a file to draw, an app's folder, --app or --workflow.");
   const drawFlow = async (flow: string, within = app) =>
