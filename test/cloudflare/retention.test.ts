@@ -1,5 +1,8 @@
+import { join } from "node:path";
 import { binding } from "stepwell/cloudflare";
 import { describe, expect, test } from "vitest";
+import { readWrangler } from "#built/cli/load/wrangler.js";
+import { project } from "../support/cli.ts";
 import { openEngine, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 import { bound, reach, workflowOf } from "./support.ts";
@@ -46,4 +49,13 @@ test("a retention that cannot be read is refused before any of its batch starts"
   const instances = [{}, { retention: { errorRetention: "soon" } }];
   await expect(flow.createBatch({ instances })).rejects.toThrow(/retention\.errorRetention/);
   expect((await engine.runs.list()).runs).toEqual([]);
+});
+
+test("default_retention is read from Wrangler's configuration", async () => {
+  const kept = { success_retention: "2 days", error_retention: 5000 };
+  const config = { workflows: [{ binding: "A", name: "a", class_name: "A", default_retention: kept }] };
+  const { workflows } = await readWrangler(
+    join(project({ "wrangler.json": JSON.stringify(config) }), "wrangler.json"),
+  );
+  expect(workflows[0].options.retention).toEqual({ successRetention: "2 days", errorRetention: 5000 });
 });

@@ -5,6 +5,7 @@ import { parseEnv } from "node:util";
 import * as z from "zod";
 import type { EntrypointOptions } from "../../cloudflare/entrypoint.ts";
 import { unavailable } from "../../cloudflare/env.ts";
+import type { Retention } from "../../cloudflare/types.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
 import { MAX_GATE_LIMIT } from "../../values/limits.ts";
 import { readText } from "../read.ts";
@@ -19,11 +20,14 @@ export interface Wrangler {
   workflows: { className: string; options: EntrypointOptions }[];
 }
 
+const Duration = z.union([z.string(), z.number()]).optional();
+
 const Settings = z.object({
   name: z.string(),
   schedules: z.union([z.string(), z.array(z.string())]).optional(),
   limits: z.object({ steps: z.int().optional() }).optional(),
   concurrency: z.object({ limit: z.int().optional() }).optional(),
+  default_retention: z.object({ success_retention: Duration, error_retention: Duration }).optional(),
 });
 
 const Section = z.looseObject({
@@ -72,13 +76,17 @@ async function secretsOf(folder: string, environment: string | undefined): Promi
   return path ? parseEnv(await readText(path)) : {};
 }
 
-function optionsOf({ name, schedules, limits, concurrency }: z.output<typeof Settings>): EntrypointOptions {
+function optionsOf(settings: z.output<typeof Settings>): EntrypointOptions {
+  const { name, schedules, limits, concurrency, default_retention: kept } = settings;
   // Cloudflare allows limits beyond the most that a gate can count.
   return {
     name,
     schedules,
     maxSteps: limits?.steps,
     concurrency: concurrency?.limit && Math.min(concurrency.limit, MAX_GATE_LIMIT),
+    retention:
+      kept &&
+      ({ successRetention: kept.success_retention, errorRetention: kept.error_retention } as Retention),
   };
 }
 
