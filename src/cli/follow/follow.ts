@@ -43,7 +43,7 @@ export class Follower {
   readonly detached: string[] = [];
   private readonly runs: Runs;
   private readonly options: FollowOptions;
-  private hints = 0;
+  private readonly hints = new Set<string>();
 
   constructor(runs: Runs, options: FollowOptions) {
     this.runs = runs;
@@ -117,21 +117,30 @@ export class Follower {
 
   private show(runId: string, step: Step): void {
     this.display.changed(step);
-    if (!step.awaits || this.hints++ >= MAX_HINTS) return;
-    const { event, key } = step.awaits;
-    const target = key === undefined ? [runId, event] : ["--event-key", key, event];
-    this.display.say(
-      "to send:",
-      `${suggest(this.options.shared, "runs", "send", ...target)} [--payload JSON]`,
-    );
+    const hint = this.hints.size < MAX_HINTS && this.hintFor(runId, step);
+    if (hint && this.hints.size < this.hints.add(hint[1]).size) this.display.say(...hint);
+  }
+
+  /** The command that would move a step on. */
+  private hintFor(runId: string, { awaits, needs }: Step): [word: string, text: string] | undefined {
+    const { shared, adopt, onRequest } = this.options;
+    if (awaits) {
+      const { event, key } = awaits;
+      const target = key === undefined ? [runId, event] : ["--event-key", key, event];
+      return ["to send:", `${suggest(shared, "runs", "send", ...target)} [--payload JSON]`];
+    }
+    if (needs === "person" && !onRequest && shared.url === undefined)
+      return ["to answer:", `${suggest(shared, "approvals", "answer", runId)}, or use the dashboard`];
+    // A process that drives the run itself is no server.
+    if (needs === "worker" && adopt)
+      return ["workers:", `they connect to a server, such as: ${suggest({ db: shared.db }, "serve")}`];
+    return undefined;
   }
 
   private async tell(runId: string, within: string, { kind, message }: RunEvent): Promise<void> {
     const { display } = this;
     if (kind === "log") display.say("log", `${within}${message}`);
     else if (kind === "run.resumed") display.say("resumed", runId);
-    else if (kind === "run.unwinding")
-      display.say("undoing", `${within}any steps that have rollbacks`, "yellow");
     else if (kind === "run.paused" || kind === "run.blocked") await this.tellHold(runId, within);
   }
 

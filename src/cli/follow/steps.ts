@@ -16,6 +16,8 @@ export interface Step {
   until?: Date;
   /** The event that a wait is for. */
   awaits?: { event: string; key?: string };
+  /** Who else it waits for. */
+  needs?: "person" | "worker";
 }
 
 const between = (from: Date, to: unknown) => formatMs((to as Date).getTime() - from.getTime());
@@ -37,7 +39,7 @@ function stepAfter(event: RunEvent, before: Step | undefined): Omit<Step, "label
     case "step.started":
       return { state: "running", detail: attempt > 1 ? `attempt ${attempt}` : "" };
     case "step.scheduled":
-      return { state: "waiting", detail: `for a worker of type ${quote(event.type)}` };
+      return { state: "waiting", detail: `for a worker of type ${quote(event.type)}`, needs: "worker" };
     case "step.retrying":
       return { state: "retrying", detail: `in ${between(at, until)}, after: ${why}`, until };
     case "step.lost":
@@ -45,7 +47,7 @@ function stepAfter(event: RunEvent, before: Step | undefined): Omit<Step, "label
     case "sleep.started":
       return { state: "sleeping", detail: `for ${between(at, until)}`, until };
     case "wait.started": {
-      if (event.request) return { state: "waiting", detail: "for a person to answer in the dashboard" };
+      if (event.request) return { state: "waiting", detail: "for a person to answer", needs: "person" };
       const awaits = { event: event.event as string, key: event.key as string | undefined };
       return { state: "waiting", detail: `for the event ${quote(awaits.event)}`, awaits };
     }

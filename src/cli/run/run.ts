@@ -45,8 +45,11 @@ function report(run: Run, steps: number, { file, options }: Job): number {
   const took = formatMs((endedAt ?? createdAt).getTime() - createdAt.getTime());
   const ending = status === "cancelled" ? "was cancelled" : status.replace("_", " ");
   note(`Run ${runId} ${ending} after ${took} and ${plural(steps, "step")}.`, styleOf(status));
-  // A run keeps its cap, so one that has spent it cannot go on.
-  const hint = error?.code === "max_cost_usd" ? "" : `\nTo go on from there: ${again}`;
+  // A run keeps its cap, so one that has spent it cannot go on itself.
+  const hint =
+    error?.code === "max_cost_usd"
+      ? `\nTo go on under a fresh cap: ${suggest(options, "runs", "fork", runId)}, then --continue the new run`
+      : `\nTo go on from there: ${again}`;
   if (error) note(`${status === "failed" ? explain(error) : error.message}${hint}`);
   else printJson(run.output);
   return CODES[status];
