@@ -110,7 +110,7 @@ def serve(client, worker_id, tasks, definitions=()):
 
     `lease["lost"]` is a `threading.Event` that is set when the task is no longer this worker's.
     """
-    client.call("POST", "/workers/register", {"worker_id": worker_id, "definitions": list(definitions)})
+    client.persist("POST", "/workers/register", {"worker_id": worker_id, "definitions": list(definitions)})
     claim = {"worker_id": worker_id, "types": list(tasks), "wait_ms": POLL_MS}
     while True:
         answer = client.persist("POST", "/steps/claim", claim)

@@ -303,14 +303,33 @@ describe.each(stores)("why on $name", (store) => {
     ],
     [
       "many things, briefly",
-      (wf) => wf.parallel(range(50), () => wf.sleep("nap", "1h")),
+      (wf) => wf.parallel(range(50), (item) => wf.sleep(`nap ${item}`, "1h")),
       "sleeping",
       /and 47 more\.$/,
+    ],
+    [
+      "things that are alike, once",
+      (wf) => wf.parallel(range(50), () => wf.task("resize", { type: "image" })),
+      "working",
+      /^It is waiting at "resize" [^,]*, and 49 more\.$/,
+    ],
+    [
+      "who may answer",
+      (wf) => wf.approval("sign-off", { approvers: ["kim@example.test", "lee@example.test"] }),
+      "waiting",
+      /an answer from kim@example.test, or lee@example.test/,
     ],
   ])("names %s", async (_, code, phase, sentence) => {
     const run = await begin(store, code);
     await run.reaches(phase);
     await expect.poll(run.why, { timeout: 20_000 }).toMatch(sentence);
+  });
+
+  it("names a signal that no wait has taken", async () => {
+    const run = await begin(store, waiter);
+    await run.reaches("waiting");
+    await run.signal("og");
+    await expect.poll(run.why, { timeout: 20_000 }).toMatch(/the event "go".*no wait has taken "og"/);
   });
 
   it("names the version that no node holds", async () => {

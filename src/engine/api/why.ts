@@ -3,10 +3,12 @@ import type { Gate } from "../../kernel/events.ts";
 import type { Operation } from "../../kernel/operations.ts";
 import { SPACES } from "../../kernel/records.ts";
 import { nextGate, type RunState } from "../../kernel/state.ts";
+import { decode, type Payload } from "../../values/codec.ts";
 import { formatMs } from "../../values/duration.ts";
 import { quote } from "../../values/errors.ts";
 import type { Core } from "../core.ts";
 import { liveNodes } from "../membership.ts";
+import type { Request } from "./approvals.ts";
 
 const SHOWN = 3;
 
@@ -15,9 +17,9 @@ function when(core: Core, time: number): string {
   return `${new Date(time).toISOString()} (${leftMs > 0 ? `in ${formatMs(leftMs)}` : "overdue: no process has fired it yet"})`;
 }
 
-function listed(items: string[], total = items.length): string {
+function listed(items: string[], total = items.length, joint = ", and "): string {
   const more = total - SHOWN;
-  return items.slice(0, SHOWN).join(", and ") + (more > 0 ? `, and ${more} more` : "");
+  return items.slice(0, SHOWN).join(joint) + (more > 0 ? `${joint}${more} more` : "");
 }
 
 /** The first line of a message, to sit inside a sentence. */
@@ -25,12 +27,25 @@ function clause(message: string): string {
   return (message.split("\n", 1)[0] ?? "").slice(0, 300).replace(/\.$/, "");
 }
 
+function answerTo(request: Payload): string {
+  const { approvers } = Object(decode(request)) as Request;
+  return approvers?.length
+    ? `an answer from ${listed(approvers, approvers.length, ", or ")}`
+    : "a person's answer";
+}
+
+/** A misspelt event is kept for ever, and nothing else would show it. */
+function untaken({ buffer }: RunState): string {
+  const events = [...new Set(buffer.map(({ event }) => quote(event)))];
+  return events.length > 0 ? `; no wait has taken ${listed(events)}, which it was sent` : "";
+}
+
 function describe(core: Core, { name, dueAt, step, wait, child }: Operation): string {
   const until = dueAt === undefined ? "" : when(core, dueAt);
   if (child) return `waiting at ${quote(name)} for child run ${child.runId} to end`;
   if (wait) {
     const sent = wait.key === undefined ? "to be sent to it" : `to be published with key ${quote(wait.key)}`;
-    const what = wait.request ? "a person's answer" : `the event ${quote(wait.event)} ${sent}`;
+    const what = wait.request ? answerTo(wait.request.body) : `the event ${quote(wait.event)} ${sent}`;
     return `waiting at ${quote(name)} for ${what}${until && `, until ${until}`}`;
   }
   if (!step) return `sleeping at ${quote(name)} until ${until}`;
@@ -83,8 +98,8 @@ export async function why(core: Core, state: RunState): Promise<string> {
     .filter((op) => op.type !== "group" && op.wait?.mode !== "lost" && state.ops.under(op.id).size === 0);
   if (ops.length === 0)
     return "Its code is between steps: it is waiting for room to start one, or awaiting something that is not a step.";
-  return `It is ${listed(
-    ops.slice(0, SHOWN).map((op) => describe(core, op)),
-    ops.length,
-  )}.`;
+  const shown = [...new Set(ops.slice(0, SHOWN).map((op) => describe(core, op)))];
+  const more = ops.length - shown.length;
+  const waitsForEvent = ops.some(({ wait }) => wait);
+  return `It is ${listed(shown)}${more > 0 ? `, and ${more} more` : ""}${waitsForEvent ? untaken(state) : ""}.`;
 }

@@ -38,7 +38,7 @@ function overspent(draft: Draft, capUsd: number, detail: string): false {
   return failRun(
     draft,
     "max_cost_usd",
-    `The run reached max_cost_usd, its cap of ${dollars(capUsd)}: ${detail}. Raise limits.maxCostUsd for new runs.`,
+    `The run reached max_cost_usd, its cap of ${dollars(capUsd)}: ${detail}. Raise limits.maxCostUsd for new runs, or fork this one: a fork keeps its results, and may spend as much again.`,
   );
 }
 
