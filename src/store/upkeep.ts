@@ -1,4 +1,5 @@
 // What `stepwell doctor` reports, whichever the store.
+import { DAY_MS } from "../values/units.ts";
 import { FORMAT_VERSION } from "./store.ts";
 
 export interface Finding {
@@ -8,7 +9,6 @@ export interface Finding {
   remedy: string | null;
 }
 
-const DAY_MS = 86_400_000;
 const MIN_DAYS_OF_ROOM = 14;
 
 export function finding(check: string, detail: string, remedy?: string | false): Finding {
