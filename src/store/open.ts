@@ -34,10 +34,17 @@ export async function openStore({
   create = true,
 }: StoreOptions): Promise<Store> {
   if (typeof db === "object" && db !== null && "commit" in db) return db;
-  if (!isPool(db) && (typeof db !== "string" || db === ""))
+  if (!isPool(db) && (typeof db !== "string" || db.trim() === ""))
     throw invalid(`db is ${quote(db)}. Give the path of a SQLite file, a postgres:// URL or a pg.Pool.`);
   if (isPool(db) || isPostgresUrl(db))
     return (await import("./postgres/postgres-store.ts")).PostgresStore.open(db, schema, create);
-  if (!create && !existsSync(db)) throw noDatabase(db);
-  return SqliteStore.open(db);
+  // better-sqlite3 trims a path, and would open another file than the private one that is made for it.
+  const path = db.trim();
+  if (existsSync(path)) return SqliteStore.open(path);
+  if (/^(~[\\/]|file:|sqlite3?:)/i.test(path))
+    throw invalid(
+      `db is ${quote(path)}. Give the path of a SQLite file as it is, with no ~ or scheme before it.`,
+    );
+  if (!create) throw noDatabase(path);
+  return SqliteStore.open(path);
 }

@@ -18,7 +18,7 @@ export function explain(error: unknown, path: string): StepwellError {
   if (/^SQLITE_(BUSY|LOCKED|PROTOCOL|IOERR(?!_WRITE))/.test(code)) return unavailable(path, error);
   const remedy = code.startsWith("SQLITE_CORRUPT")
     ? "Restore it from a backup."
-    : "Check that the path is a file that this user may write, and that its disk has room.";
+    : "Check that the path is a file that this user may write, as well as its folder and any -wal and -shm beside it, and that its disk has room.";
   return new StepwellError(
     "store_failed",
     `The database ${path} cannot be used (${messageOf(error)}). ${remedy}`,
