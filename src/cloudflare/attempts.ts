@@ -1,10 +1,12 @@
 // One attempt of a step or a rollback, under Cloudflare's rules for errors and delays.
+
 import { AttemptContext } from "../code/step-context.ts";
 import type { StepContext } from "../code/types.ts";
 import type { Attempt } from "../engine/driving/attempt.ts";
 import { atMost } from "../engine/runtime.ts";
 import type { Host } from "../engine/workflow.ts";
 import { backoffMs, type Setback } from "../kernel/commands/steps.ts";
+import { occurrenceOf } from "../kernel/op-ids.ts";
 import type { ErrorClass } from "../values/error-parts.ts";
 import { messageOf, quote } from "../values/errors.ts";
 import { toFailure, toThrown } from "../values/failure.ts";
@@ -24,9 +26,6 @@ export interface Surroundings {
   modifications(): Modifications | undefined;
 }
 
-/** Which use of its name an operation is, from its id. */
-export const countOf = (op: string) => Number(op.slice(op.lastIndexOf("#") + 1));
-
 /** Gives the context that Cloudflare gives, and takes over what happens if the attempt fails. */
 export function enter(
   run: Surroundings,
@@ -38,7 +37,7 @@ export function enter(
   const { op, undoes = op } = attempt.plan.step;
   const { shown } = settings;
   const ctx = {
-    step: { name, count: countOf(undoes) },
+    step: { name, count: occurrenceOf(undoes) },
     attempt: attempt.number,
     config: { timeout: shown.timeout, retries: { ...shown.retries } } as typeof shown,
   };

@@ -1,10 +1,10 @@
 // The test API of `cloudflare:test`. It changes the runs that the binding's own engine drives.
 import { watchRun } from "../engine/api/follow.ts";
 import { sleep } from "../engine/runtime.ts";
+import { occurrenceOf } from "../kernel/op-ids.ts";
 import type { RunState } from "../kernel/state.ts";
 import { quote, StepwellError } from "../values/errors.ts";
 import type { ErrorData } from "../values/run.ts";
-import { countOf } from "./attempts.ts";
 import { WorkflowBinding } from "./binding.ts";
 import { checkId, findInstance, loadInstance, type Target } from "./identity.ts";
 import { statusOf } from "./instance.ts";
@@ -92,7 +92,7 @@ export class WorkflowInstanceIntrospector extends Modifying {
         output?: unknown;
         error?: ErrorData;
       };
-      if (step.name !== name || countOf(op ?? "") !== index) continue;
+      if (step.name !== name || occurrenceOf(op ?? "") !== index) continue;
       if (kind === "step.completed") return restored(step.output);
       if (kind === "step.failed") throw Object.assign(new Error(), step.error);
     }

@@ -1,7 +1,7 @@
 // An instance's journal, told as Cloudflare's events.
 import { watchRun } from "../engine/api/follow.ts";
+import { occurrenceOf } from "../kernel/op-ids.ts";
 import type { ErrorData, RunEvent } from "../values/run.ts";
-import { countOf } from "./attempts.ts";
 import type { Target } from "./identity.ts";
 import type { InstanceEvent } from "./types.ts";
 
@@ -42,7 +42,7 @@ class Teller {
     const { kind } = event;
     if (kind.startsWith("run.")) return this.ofRun(event);
     if (kind.startsWith("step.")) return this.ofStep(event);
-    const stepName = event.op && `${event.name}-${countOf(event.op)}`;
+    const stepName = event.op && `${event.name}-${occurrenceOf(event.op)}`;
     if (kind === "sleep.started")
       return [{ type: "sleep_started", stepName, durationMs: Math.max(0, +event.dueAt - +event.at) }];
     if (kind === "wait.started") return [{ type: "wait_started", stepName, eventType: event.event }];
@@ -100,7 +100,8 @@ class Teller {
   private ofStep({ kind, op, name, undoes, attempt, output, error, dueAt, at }: Fields): Told[] {
     const prefix = op.startsWith("undo:") ? "rollback_" : "";
     const known = this.open.get(op);
-    const stepName = known ?? `${prefix ? name.replace("rollback ", "") : name}-${countOf(undoes ?? op)}`;
+    const stepName =
+      known ?? `${prefix ? name.replace("rollback ", "") : name}-${occurrenceOf(undoes ?? op)}`;
     const ofStep = (what: string, more?: Partial<Told>) => ({
       type: `${prefix}step_${what}`,
       stepName,
