@@ -22,11 +22,11 @@ describe.each(stores)("changed code on $name", (store) => {
     );
   });
 
-  it("resumes after many compatible deploys: refactors, new config, and steps added ahead", async () => {
+  it("resumes after 25 compatible deploys: refactors, new config, and steps added ahead", async () => {
     const effects = [];
     const run = await begin(store, original(effects));
     await run.waitsAt("go");
-    for (const build of range(5)) {
+    for (const build of range(25)) {
       await run.app.restart(
         flow(async (wf) => {
           for (const name of ["reserve", "charge"])
@@ -38,8 +38,8 @@ describe.each(stores)("changed code on $name", (store) => {
       );
     }
     await run.signal("go");
-    expect(await run.result()).toBe("added in 4");
-    expect(effects).toEqual(["reserve", "charge", "added in 4"]);
+    expect(await run.result()).toBe("added in 24");
+    expect(effects).toEqual(["reserve", "charge", "added in 24"]);
   });
 
   const undo = (effects) => ({ rollback: () => effects.push("undo") });
