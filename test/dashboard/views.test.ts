@@ -42,9 +42,10 @@ describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
       decide: { next: "pay", sleep: "1d" },
       pay: { fail: "The card was closed" },
     };
-    const endpoint = createServer(async (request, response) =>
-      response.end(JSON.stringify(answers[(await json(request)).step] ?? {})),
-    ).listen(0, "127.0.0.1");
+    const endpoint = createServer(async (request, response) => {
+      const answer = answers[(await json(request)).step];
+      response.writeHead(answer ? 200 : 503).end(JSON.stringify(answer));
+    }).listen(0, "127.0.0.1");
     await once(endpoint, "listening");
     onTestFinished(() => void endpoint.close().closeAllConnections());
     const refund = httpFlow({ name: "refund", url: `http://127.0.0.1:${endpoint.address().port}` });
@@ -62,10 +63,15 @@ describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
     await runIs(page, "Failed");
     await shows(page, /^paystep/, "failed");
 
-    answers.pay = { retry: "1h" };
+    answers.pay = undefined;
     await open(page, /^paystep/);
     await command(page, "Retry from here", "Retry");
     await sees(step(page), "retry 1");
+    await command(page, "Supply a result", "Supply", { Result: '"paid"' });
+    await sees(page.getByRole("alert"), "The answer");
+    await page.getByLabel("Result", { exact: true }).fill('{"done": true}');
+    await press(page, "Supply");
+    await runIs(page, "Succeeded");
     await open(page, "event verdict");
     await command(page, "Fork from here", "Fork");
     await until(() => runIdIn(page) !== runId);
@@ -143,6 +149,12 @@ describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
       /^in \d/,
     );
     await sees(page, "No diagram of this version");
+    await page.keyboard.press("?");
+    await sees(page.getByRole("dialog"), "Go to inbox");
+    await page.keyboard.press("Escape");
+    await page.getByRole("dialog").waitFor({ state: "detached" });
+    await page.keyboard.press("t");
+    await page.locator("html[data-theme=dark]").waitFor();
     expect(await page.getByRole("option").allTextContents()).toEqual(["Version 20270101", "Version 3"]);
     await expectAccessible(page);
   });
