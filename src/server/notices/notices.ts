@@ -11,10 +11,10 @@ import { type OperationRef, SPACES } from "../../kernel/records.ts";
 import type { RecordWrite, StoredRecord } from "../../store/store.ts";
 import { digest } from "../../values/digest.ts";
 import { messageOf } from "../../values/errors.ts";
+import { DAY_MS } from "../../values/units.ts";
 import { listPeople, senderOf } from "../people/people.ts";
 import type { Channel, Notice } from "./channels.ts";
 
-const DAY_MS = 86_400_000;
 /** A notice that is older than this is dropped, whether it was never tried or never taken. */
 export const NOTICE_LIFE_MS = 3 * DAY_MS;
 const MAX_PAUSE_MS = 3_600_000;
