@@ -5,7 +5,7 @@ const RECORD = "r.space, r.key, r.value, r.version, r.due_at::text";
 const RECORD_COLUMNS = "table (c1 text, c2 text, c3 text, c4 text, c5 text)";
 
 const reader = (signature: string, returns: string, body: string) =>
-  `create function ${signature} returns ${returns} stable ${PLANNED} as $$ begin ${body}; end $$;`;
+  `create or replace function ${signature} returns ${returns} stable ${PLANNED} as $$ begin ${body}; end $$;`;
 
 /** One index range for each standing, read in order. */
 const listing = (s: string, where: string) => `
@@ -24,7 +24,7 @@ const distinct = (s: string, column: string) => `
 
 export const readingRoutines = (s: string) =>
   [
-    `create function ${s}.journals(run_ids text[], froms int[], max_lengths float8[])
+    `create or replace function ${s}.journals(run_ids text[], froms int[], max_lengths float8[])
      returns table (place int, is_snapshot boolean, number int, content text) stable ${PLANNED} as $$
      declare
        id text;
@@ -81,12 +81,13 @@ export const readingRoutines = (s: string) =>
       `${s}.get(spaces text[], keys text[])`,
       RECORD_COLUMNS,
       `return query select ${RECORD} from unnest(spaces, keys) with ordinality as t (space, key, place)
-       left join ${s}.records r on r.space = t.space and r.key = t.key order by place`,
+       left join lateral (select * from ${s}.records where space = t.space and key = t.key limit 1) r on true order by place`,
     ),
     // No key holds NUL, so the first that can follow another ends in U+0001.
     reader(
       `${s}.scan(of_space text, prefix text, after_key text, most int)`,
-      RECORD_COLUMNS,
+      // At the default of 1,000 rows, a statement that makes many scans would wait to be compiled.
+      `${RECORD_COLUMNS} rows 10`,
       `return query select ${RECORD} from ${s}.records r
        where space = of_space and key >= greatest(prefix collate "C", after_key || chr(1)) and key < prefix || ${LAST}
        order by key limit most`,

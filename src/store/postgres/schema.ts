@@ -34,10 +34,21 @@ const MIGRATIONS = [
     alter table ${s}.journal alter text set compression lz4;
     alter table ${s}.snapshots alter text set compression lz4;
     alter table ${s}.records alter value set compression lz4;
-  end if;
-  ${writingRoutines(s)}
-  ${readingRoutines(s)}`,
+  end if;`,
 ];
+
+/** Raise it with any change to the routines. They keep their signatures, so nodes of every release can call them. */
+const ROUTINES = 2;
+
+const routinesOf = (s: string) =>
+  `coalesce(obj_description(to_regclass('${s}.stepwell_format'), 'pg_class'), '1')::int`;
+
+const putRoutines = (s: string) => `
+  ${writingRoutines(s)}
+  ${readingRoutines(s)}
+  comment on table ${s}.stepwell_format is '${ROUTINES}';`;
+
+const lockOf = (schemaName: string) => `pg_advisory_xact_lock(hashtextextended('stepwell ${schemaName}', 0))`;
 
 const tablesIn = (schemaName: string) =>
   `select relname from pg_class c join pg_namespace n on n.oid = relnamespace where nspname = '${schemaName}'`;
@@ -65,10 +76,22 @@ async function formatOf(connections: Connections, { label, schema, schemaName }:
   return format;
 }
 
+/** A user who does not own them goes on with those that are there. */
+async function renewRoutines(connections: Connections, { schema, schemaName }: Target): Promise<void> {
+  await connections.query(`
+    set transaction isolation level read committed;
+    do $renewal$ begin
+      if ${routinesOf(schema)} >= ${ROUTINES} then return; end if;
+      perform ${lockOf(schemaName)};
+      if ${routinesOf(schema)} < ${ROUTINES} then ${putRoutines(schema)} end if;
+    exception when insufficient_privilege then null;
+    end $renewal$`);
+}
+
 /** One message and one transaction, so its lock can outlive neither a frozen node nor a pooler's session. */
 export async function migrate(connections: Connections, target: Target, create: boolean): Promise<void> {
   const found = await formatOf(connections, target);
-  if (found === MIGRATIONS.length) return;
+  if (found === MIGRATIONS.length) return create ? renewRoutines(connections, target) : undefined;
   if (found === 0 && !create) throw noDatabase(`${target.label} (schema ${target.schemaName})`);
   const { schema, schemaName } = target;
   const steps = MIGRATIONS.map(
@@ -80,11 +103,14 @@ export async function migrate(connections: Connections, target: Target, create: 
   );
   await connections.query(`
     set transaction isolation level read committed;
-    select pg_advisory_xact_lock(hashtextextended('stepwell ${schemaName}', 0));
+    select ${lockOf(schemaName)};
     do $migration$ begin
       if not exists (select from pg_namespace where nspname = '${schemaName}') then create schema ${schema}; end if;
       if not exists (${tablesIn(schemaName)}) then create table ${schema}.stepwell_format as select 0 as format; end if;
       ${steps.join("")}
+      if (select format from ${schema}.stepwell_format) = ${MIGRATIONS.length} and ${routinesOf(schema)} < ${ROUTINES} then
+        ${putRoutines(schema)}
+      end if;
     end $migration$`);
   // A newer release may have been first.
   await formatOf(connections, target);

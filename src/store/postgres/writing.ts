@@ -3,7 +3,10 @@
 import type { Write } from "../store.ts";
 import { floats, ints, texts } from "./arrays.ts";
 
-/** A plan is made once, perhaps while the tables are empty, so it must be the one that suits them full. */
+/**
+ * A plan is made once, perhaps while the tables are empty, so it must be the one that suits them full. For the
+ * same reason no routine joins to a table, which a plan for a few rows would read whole: it looks each row up.
+ */
 export const PLANNED = `language plpgsql
   set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
   set enable_hashjoin = off set enable_mergejoin = off set jit = off set extra_float_digits = 1`;
@@ -104,7 +107,7 @@ const flag = (s: string) => `hashtext('${s}' || space), hashtext(key) & 1023`;
 // under its chunk. What does not exist cannot be locked, so a fence that is only checked, and a missing record,
 // get a stand-in row that is gone again before the commit. A record's stand-in has the version ''.
 export const writingRoutines = (s: string) => `
-create function ${s}.write(${WRITE_PARAMETERS}, for_user boolean) returns boolean[] ${PLANNED} as $$
+create or replace function ${s}.write(${WRITE_PARAMETERS}, for_user boolean) returns boolean[] ${PLANNED} as $$
 declare
   landed boolean[] := array_fill(true, array[total]);
   fenced boolean[];
@@ -128,7 +131,7 @@ begin
   if 0 < any(seqs) then
     refused := array(
       select w from unnest(run_ws, run_ids, seqs) as t (w, run_id, seq)
-      where seq > 0 and (select true from ${s}.runs r where r.run_id = t.run_id) is null);
+      where seq > 0 and (select true from ${s}.journal j where j.run_id = t.run_id and j.seq = 0) is null);
     foreach place in array refused loop landed[place] := false; end loop;
   end if;
 
@@ -155,15 +158,18 @@ begin
   end if;
 
   if landed <> fenced or array_position(chunks, null) is not null then
-    delete from ${s}.journal j using unnest(run_ws, run_ids, seqs, chunks) as t (w, run_id, seq, chunk)
-    where fenced[w] and (chunk is null or not landed[w]) and j.run_id = t.run_id and j.seq = t.seq;
+    delete from ${s}.journal where ctid = any(array(
+      select (select ctid from ${s}.journal j where j.run_id = t.run_id and j.seq = t.seq)
+      from unnest(run_ws, run_ids, seqs, chunks) as t (w, run_id, seq, chunk)
+      where fenced[w] and (chunk is null or not landed[w])));
   end if;
 
   if removal_ws is not null then
     removal_ids := array(select run_id from unnest(removal_ws, removal_ids) as t (w, run_id) where landed[w]);
     delete from ${s}.journal where run_id = any(removal_ids);
     delete from ${s}.snapshots where run_id = any(removal_ids);
-    delete from ${s}.runs where run_id = any(removal_ids);
+    -- Planned anew each time, since every index of this table ends in run_id.
+    execute 'delete from ${s}.runs where run_id = any($1)' using removal_ids;
   end if;
 
   if row_ws is not null then
@@ -193,26 +199,27 @@ begin
     on conflict (space, key) do update
     set version = excluded.version, due_at = excluded.due_at, value = excluded.value where excluded.version <> '';
     if landed <> fenced or array_position(contents, null) is not null then
-      delete from ${s}.records r using (
-        select distinct on (1, 2) space collate "C", key collate "C", landed[w] as lands, content is null as deletes
-        from unnest(record_ws, spaces, keys, contents) as t (w, space, key, content)
-        where fenced[w] order by 1, 2, 3 desc, w desc
-      ) t
-      where (deletes or not lands) and r.space = t.space and r.key = t.key and (lands or r.version = '');
+      delete from ${s}.records where ctid = any(array(
+        select (select ctid from ${s}.records r where r.space = t.space and r.key = t.key and (lands or r.version = ''))
+        from (
+          select distinct on (1, 2) space collate "C", key collate "C", landed[w] as lands, content is null as deletes
+          from unnest(record_ws, spaces, keys, contents) as t (w, space, key, content)
+          where fenced[w] order by 1, 2, 3 desc, w desc
+        ) t where deletes or not lands));
     end if;
   end if;
   return landed;
 end $$;
 
-create procedure ${s}.commit_writes(${WRITE_PARAMETERS}, inout landed boolean[] default null) language plpgsql as $$
+create or replace procedure ${s}.commit_writes(${WRITE_PARAMETERS}, inout landed boolean[] default null) language plpgsql as $$
 begin
   ${BEGIN}
   landed := ${s}.write(${WRITE_NAMES.join(", ")}, false);
   commit;
 end $$;
 
--- "+ 0" keeps a search by prefix on the index of keys.
-create function ${s}.first_due(spaces text[], prefix text) returns float8 stable ${PLANNED} as $$
+-- "+ 0" and coalesce keep a search by prefix on the index of keys.
+create or replace function ${s}.first_due(spaces text[], prefix text) returns float8 stable ${PLANNED} as $$
 begin
   if prefix = '' then
     return (select min((select min(due_at) from ${s}.records where space = name)) from unnest(spaces) name);
@@ -220,35 +227,38 @@ begin
   return (select min(due_at + 0) from ${s}.records where space = any(spaces) and key >= prefix and key < prefix || ${LAST});
 end $$;
 
-create function ${s}.lease(spaces text[], prefix text, by_ms float8, until_ms float8, most int) returns text ${PLANNED} as $$
+create or replace function ${s}.lease(spaces text[], prefix text, by_ms float8, until_ms float8, most int) returns text ${PLANNED} as $$
 declare
   soonest float8 := ${s}.first_due(spaces, prefix);
   taken json;
+  places tid[];
 begin
   if soonest <= by_ms then
-    with due as (
+    places := array(select ctid from (
       select r.* from unnest(spaces) name, lateral (
-        select space, key, due_at from ${s}.records where space = name and due_at <= by_ms
+        select ctid, due_at from ${s}.records where space = name and due_at <= by_ms
         order by due_at limit most for update skip locked
       ) r where prefix = ''
       union all
       select r.* from (
-        select space, key, due_at from ${s}.records
-        where space = any(spaces) and key >= prefix and key < prefix || ${LAST} and due_at + 0 <= by_ms
+        select ctid, due_at from ${s}.records
+        where space = any(spaces) and key >= prefix and key < prefix || ${LAST} and coalesce(due_at, 'Infinity') <= by_ms
         order by due_at + 0 limit most for update skip locked
       ) r where prefix <> ''
       order by due_at limit most
-    ), leased as (
-      update ${s}.records r set due_at = until_ms from due where r.space = due.space and r.key = due.key
-      returning json_build_array(r.space, r.key, r.value, r.version, r.due_at) as record, due.due_at
+    ) due order by due_at);
+    -- A statement of its own, so that it sees the versions that were locked.
+    with leased as (
+      update ${s}.records r set due_at = until_ms from unnest(places) with ordinality as t (place, turn) where r.ctid = t.place
+      returning json_build_array(r.space, r.key, r.value, r.version, r.due_at) as record, turn
     )
-    select json_agg(record order by due_at) into taken from leased;
+    select json_agg(record order by turn) into taken from leased;
     soonest := ${s}.first_due(spaces, prefix);
   end if;
   return json_build_array(coalesce(taken, '[]'), soonest);
 end $$;
 
-create procedure ${s}.take(spaces text[], prefix text, by_ms float8, until_ms float8, most int, inout taken text default null)
+create or replace procedure ${s}.take(spaces text[], prefix text, by_ms float8, until_ms float8, most int, inout taken text default null)
 language plpgsql as $$
 begin
   ${BEGIN}
@@ -256,7 +266,7 @@ begin
   commit;
 end $$;
 
-create procedure ${s}.beat(text, text, text, lease_ms float8) language plpgsql as $$
+create or replace procedure ${s}.beat(text, text, text, lease_ms float8) language plpgsql as $$
 begin
   ${BEGIN}
   insert into ${s}.records values ($1, $2, $2, ${NOW_MS} + lease_ms, $3)
