@@ -1,5 +1,6 @@
 // Walks back from a step through what led to it, up to the start of its root run.
 import { isCancelled, isCompleted, isFailed, type JournalEvent, typeOf } from "../../kernel/events.ts";
+import { scopeOf } from "../../kernel/op-ids.ts";
 import { currentHistory, named, operationsIn, type Recorded } from "../../kernel/rewind.ts";
 import type { RunState } from "../../kernel/state.ts";
 import { checkInteger } from "../../values/check.ts";
@@ -45,8 +46,6 @@ export interface CauseOptions {
 }
 
 type Relation = CauseLink["relation"];
-
-const scopeOf = (op: string) => op.slice(0, op.lastIndexOf("/") + 1);
 
 /** For each operation, the last that settled in its own scope before it opened. */
 function predecessors(history: JournalEvent[], ops: Map<string, Recorded>): Map<string, string | undefined> {
