@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { latch, skippingClock } from "../support/engine.ts";
 import { sqlite, stores } from "../support/stores.ts";
-import { begin, flow, liveAndReplayed, mark, range, wait } from "./app.ts";
+import { begin, flow, liveAndReplayed, mark, range, refusal, wait } from "./app.ts";
 
 describe.each(stores)("a deploy that changes the concurrency of wf.parallel, on $name", (store) => {
   it("goes on under the new one, and repeats no item", async () => {
@@ -91,4 +91,17 @@ it.each([
   await run.reaches("waiting");
   await end(run);
   await released.opened;
+});
+
+it("tells onError, once, that a deploy has blocked runs", async () => {
+  const reported = [];
+  const code = (name) => flow((wf) => mark(wf, [], name).then(() => wait(wf, "go")));
+  const first = await begin(sqlite, code("old"));
+  const runs = [first, await first.app.start()];
+  for (const run of runs) await run.waitsAt("go");
+  await first.app.restart(code("new"), { onError: (error) => reported.push(error) });
+  for (const run of runs) await run.signal("go");
+  for (const run of runs) await run.reaches("blocked");
+  await first.app.engine.close();
+  expect(reported).toEqual([refusal("run_blocked", /Run run_\w+ of flow.*"old".*asks for "new"/)]);
 });

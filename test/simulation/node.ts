@@ -132,7 +132,8 @@ export class Node {
       lease: LEASE_MS,
       maxConcurrentSteps: this.maxSteps,
       maxCachedRuns: world.random.pick([0, 2, 1000]),
-      onError: (error) => /^store_/.test(error?.code) || world.fail("errors", error?.stack ?? error),
+      onError: (error) =>
+        /^(store_|run_blocked$)/.test(error?.code) || world.fail("errors", error?.stack ?? error),
     });
   }
 

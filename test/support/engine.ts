@@ -2,10 +2,13 @@ import { createEngine } from "stepwell";
 import { expect, onTestFinished, vi } from "vitest";
 import { systemClock } from "../../src/engine/runtime.ts";
 
-/** An engine that closes with the test. Unless `onError` is given, a reported error fails the test. */
+/** An engine that closes with the test. Unless `onError` is given, a reported error other than `run_blocked` fails the test. */
 export async function openEngine(options) {
   const reported = [];
-  const engine = await createEngine({ onError: (error) => reported.push(error), ...options });
+  const engine = await createEngine({
+    onError: (error) => error?.code === "run_blocked" || reported.push(error),
+    ...options,
+  });
   onTestFinished(async () => {
     await engine.close({ grace: 0 });
     expect(reported).toEqual([]);

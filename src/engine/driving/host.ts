@@ -14,6 +14,7 @@ import type { Execution, Host, Mismatch } from "../workflow.ts";
 import type { StepPlan } from "./attempt.ts";
 import { Fifo } from "./fifo.ts";
 import { isDelivered } from "./history.ts";
+import { reportBlocked } from "./report-blocked.ts";
 import { Steps } from "./steps.ts";
 
 /** After one of these, the code begins again from the top. */
@@ -191,7 +192,8 @@ export class RunHost implements Host {
     if (mismatch?.graceMs === undefined) return;
     this.stopGrace = this.core.clock.after(mismatch.graceMs, () => {
       this.blockedOn = mismatch.step;
-      if (this.working) this.submit("block", { reason: mismatch.reason });
+      const { reason } = mismatch;
+      if (this.working) this.submit("block", { reason }, () => reportBlocked(this.core, this.state, reason));
     });
   }
 
