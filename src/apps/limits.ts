@@ -1,6 +1,4 @@
-const SECOND_MS = 1000;
-const MINUTE_MS = 60 * SECOND_MS;
-const DAY_MS = 24 * 60 * MINUTE_MS;
+import { DAY_MS, MINUTE_MS, SECOND_MS } from "../values/units.ts";
 
 export const MAX_APP_BYTES = 8 * 1024 * 1024;
 export const MAX_APP_FILES = 1000;

@@ -3,7 +3,7 @@ import { EXPIRING_SPACE } from "../engine/chores/chores.ts";
 import type { Core } from "../engine/core.ts";
 import type { RecordChange } from "../kernel/records.ts";
 import { digest } from "../values/digest.ts";
-import { DAY_MS } from "./limits.ts";
+import { DAY_MS } from "../values/units.ts";
 import { countOne } from "./tally.ts";
 import type { FlowEndpoint, FlowNotice } from "./types.ts";
 

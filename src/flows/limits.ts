@@ -1,7 +1,4 @@
-const SECOND_MS = 1000;
-const MINUTE_MS = 60 * SECOND_MS;
-const HOUR_MS = 60 * MINUTE_MS;
-export const DAY_MS = 24 * HOUR_MS;
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "../values/units.ts";
 
 export const MAX_FLOWS = 20;
 export const STEP_TIMEOUT_MS = { min: 30 * SECOND_MS, max: 15 * MINUTE_MS };

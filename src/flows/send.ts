@@ -10,13 +10,12 @@ import { decode } from "../values/codec.ts";
 import { digest } from "../values/digest.ts";
 import { hasCode, quote, StepwellError } from "../values/errors.ts";
 import type { Sender } from "../values/run.ts";
+import { SECOND_MS } from "../values/units.ts";
 import { checkProtocolName } from "./answer.ts";
 import { MAX_PENDING_SENDS, MAX_SENDS_A_SECOND, WAIT_CLOSES_MS } from "./limits.ts";
 import { currentPlace } from "./place.ts";
 import { countOne } from "./tally.ts";
 import { bodyText, factsOf } from "./terms.ts";
-
-const SECOND_MS = 1000;
 
 /** On each node and by run, the sends that are on their way to the store, oldest first. */
 const pendingSends = new WeakMap<Core, Map<string, Set<{ at: number }>>>();
