@@ -6,7 +6,8 @@ test("the audit log names who answered a flow's run, by its key or through the a
   await host.deploy();
   const { run } = await host.start("one");
   await host.reaches(run, "waiting");
-  const send = (as) => host.fetchFrom("https://flows.wirl/runs/one/events/go", { method: "POST" }, { as });
+  const send = (as) =>
+    host.fetchFrom("https://flows.wirl/runs/one/events/go", { method: "POST", body: "{}" }, { as });
   expect((await host.http("POST", "/flow-runs/one/events", { event: "go" })).status).toBe(403);
   expect((await send(host.admin)).status).toBe(403);
   const dana = await host.signIn("dana@example.test", "admin");

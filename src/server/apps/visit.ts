@@ -37,7 +37,7 @@ export function headersFor({ app }: Site, { person, key }: Visit, url: URL): Hea
 }
 
 export interface PageRequest {
-  path: string;
+  path?: string;
   method?: string;
   headers?: Record<string, string>;
   body?: string;
@@ -45,7 +45,7 @@ export interface PageRequest {
 
 /** For a caller that has no browser. It follows no redirect. */
 export async function fetchPage(host: AppHost, site: Site, key: Caller, asked: PageRequest) {
-  const { path, method = "GET", headers = {}, body } = asked;
+  const { path = "/", method = "GET", headers = {}, body } = asked;
   const url = path.startsWith("/") ? new URL(originOf(host.options.url, site.scope) + path) : undefined;
   if (!url || isStepPath(url.pathname))
     throw invalid(`path is ${quote(path)}. Give one that begins with a slash, and is not under /__wirl/.`);

@@ -223,7 +223,11 @@ export const apps = [
     input: z.strictObject({
       app: s.name,
       preview: s.name,
-      path: z.string().max(8192).describe('With any query, such as "/orders?page=2".'),
+      path: z
+        .string()
+        .max(8192)
+        .optional()
+        .describe('With any query, such as "/orders?page=2". Default "/".'),
       method: z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]).optional(),
       headers: z.record(z.string(), z.string()).optional(),
       text: z.string().optional().describe("The request's body."),
