@@ -103,9 +103,11 @@ export function answerMail(core: Core, { key, value, version }: StoredRecord): P
     const reply: Reply = error
       ? { error: { code: (error as StepwellError).code, message: error.message } }
       : { result };
+    // Erasure finds it by the run's id.
+    const text = JSON.stringify({ runId, ...reply });
     return [
       { space: MAIL_SPACE, key, expect: version },
-      { space: REPLY_SPACE, key, value: JSON.stringify(reply), dueAt: core.clock.now() + REPLY_KEPT_MS },
+      { space: REPLY_SPACE, key, value: text, dueAt: core.clock.now() + REPLY_KEPT_MS },
     ];
   };
   return new Promise((resolve) =>

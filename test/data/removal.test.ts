@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { defineWorkflow } from "stepwell";
 import { describe, expect, test, vi } from "vitest";
-import { openEngine, until, untilPhase } from "../support/engine.ts";
+import { journalOf, latch, openEngine, until, untilPhase } from "../support/engine.ts";
 import { sqlite, stores } from "../support/stores.ts";
 
 const leaf = defineWorkflow({
@@ -77,6 +77,36 @@ describe.each(stores)("removal on $name", (store) => {
     expect(await engine.subjects.erase("u1")).toMatchObject({ runsErased: 2, runsInFlight: 0 });
     expect(await engine.core.store.scan({ space: "message", limit: 1 })).toEqual([]);
     undelivered.mockRestore();
+  });
+
+  test("erasure takes what a run's owner has replied to another node", async () => {
+    const db = await store.newDb();
+    const held = latch();
+    const busy = defineWorkflow({
+      meta: { name: "busy" },
+      run: (wf) =>
+        Promise.all([
+          wf.do("hold", () => held.opened),
+          wf.task("mail", { type: "mail", input: "Ann's address" }),
+        ]),
+    });
+    const engine = await openEngine({ db, workflows: [busy] });
+    const { runId } = await engine.runs.start({ workflow: busy, subject: "ann" });
+    const { op } = await until(async () =>
+      (await journalOf(engine, runId)).find(({ kind }) => kind === "step.scheduled"),
+    );
+    const { core } = engine;
+    const args = { op, lease: { id: "lease", worker: "w", ttlMs: 60_000 } };
+    const value = JSON.stringify({ runId, command: "leaseTask", args });
+    await core.committer.write([{ space: "mail", key: `${core.id}/1`, value, dueAt: 0 }]);
+    const replies = async () => JSON.stringify(await core.store.scan({ space: "reply", limit: 10 }));
+    await until(async () => (await replies()).includes("Ann's address"));
+    await engine.runs.cancel(runId);
+    held.open();
+    await engine.subjects.erase("someone else");
+    expect(await replies()).toContain("Ann's address");
+    await engine.subjects.erase("ann");
+    expect(await replies()).toBe("[]");
   });
 
   test("retention takes whole ended trees by their root's window, and nothing unfinished", async () => {

@@ -5,7 +5,8 @@ import { checkName } from "../../values/check.ts";
 import { digest } from "../../values/digest.ts";
 import { PARKED_SPACE, type Parked } from "../chores/topics.ts";
 import type { Core } from "../core.ts";
-import { removeRun } from "./remove.ts";
+import { MAIL_SPACE, REPLY_SPACE } from "../dispatch.ts";
+import { removeTrees } from "./remove.ts";
 
 /** Holds a record from before an erasure deletes anything until the store has been scrubbed. */
 export const SCRUB_SPACE = "scrub";
@@ -33,6 +34,22 @@ export async function scrub(core: Core, { space, key }: Pick<StoredRecord, "spac
   await core.committer.write([{ space, key }]);
 }
 
+async function* inPages(records: AsyncIterable<StoredRecord>): AsyncGenerator<StoredRecord[]> {
+  const page: StoredRecord[] = [];
+  for await (const record of records) if (page.push(record) === AT_ONCE) yield page.splice(0);
+  if (page.length > 0) yield page;
+}
+
+/** What nodes say to each other about a run can hold its data, such as a task's input, and would outlast it. */
+async function dropOrphans(core: Core, space: string): Promise<void> {
+  for await (const records of inPages(core.reader.all({ space }))) {
+    const runIds = records.map(({ value }) => (JSON.parse(value) as { runId?: string }).runId ?? "");
+    const heads = await core.outage.patiently(() => core.store.heads(runIds));
+    const orphans = records.filter((_, index) => runIds[index] && heads[index] === -1);
+    if (orphans.length > 0) await core.committer.write(orphans.map(({ key }) => ({ space, key })));
+  }
+}
+
 export async function eraseSubject(core: Core, project: string, subject: string): Promise<Erasure> {
   core.checkOpen();
   const mark = digest(project, checkName(subject, "The subject"));
@@ -41,16 +58,17 @@ export async function eraseSubject(core: Core, project: string, subject: string)
 
   let runsErased = 0;
   const inFlight: string[] = [];
-  const trees = core.reader.all({ space: SPACES.subject, prefix: `${mark}/` });
-  const eraseTrees = async () => {
-    for await (const { key } of trees) {
-      const runId = runOfKey(key);
-      const removed = await removeRun(core, runId);
-      runsErased += removed.count;
-      if (removed.unfinished) inFlight.push(runId);
+  const indexed = core.reader.all({ space: SPACES.subject, prefix: `${mark}/` });
+  for await (const records of inPages(indexed)) {
+    const runIds = records.map(({ key }) => runOfKey(key));
+    const loaded = await Promise.all(runIds.map((runId) => core.reader.load(runId)));
+    const roots = loaded.map(({ state }) => state);
+    for (const [index, { count, unfinished }] of (await removeTrees(core, roots)).entries()) {
+      runsErased += count;
+      if (unfinished) inFlight.push(runIds[index] as string);
     }
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, eraseTrees));
+  }
+  for (const space of [MAIL_SPACE, REPLY_SPACE]) await dropOrphans(core, space);
 
   const events = [];
   for await (const { space, key, value } of core.reader.all({ space: PARKED_SPACE })) {
