@@ -1,17 +1,12 @@
 // What /metrics shows. It needs no credential, so no label holds anything that a user named.
-import type * as Prometheus from "prom-client";
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { Core } from "../engine/core.ts";
-import { requireUntraced } from "../telemetry/tracer.ts";
 import type { Holds } from "./holds.ts";
 
-const { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } = requireUntraced(
-  "prom-client",
-) as typeof Prometheus;
-
 export class Metrics {
-  readonly registry: Prometheus.Registry = new Registry();
-  private readonly calls: Prometheus.Counter<"operation" | "outcome">;
-  private readonly seconds: Prometheus.Histogram<"operation">;
+  readonly registry: Registry = new Registry();
+  private readonly calls: Counter<"operation" | "outcome">;
+  private readonly seconds: Histogram<"operation">;
 
   constructor(core: Core, holds: Holds) {
     const registers = [this.registry];

@@ -2,6 +2,7 @@
 // makes. Where the app has none, this stands in for one, and keeps those spans with their run.
 import {
   type Context,
+  type ContextManager,
   context,
   createContextKey,
   type HrTime,
@@ -27,6 +28,12 @@ import {
 /** For one attempt. */
 const MAX_SPANS = 1000;
 const MAX_ATTRIBUTE_LENGTH = 8192;
+
+export interface Running {
+  core: Core;
+  state: RunState;
+  op: string;
+}
 
 interface Step {
   core: Core;
@@ -77,21 +84,46 @@ const keeper: SpanProcessor = {
   shutdown: async () => {},
 };
 
-let installed = false;
 let standingIn = false;
 
-/** At the first step, which gives an app the longest time to register its own. Each part yields to the app's. */
-function install(): void {
-  installed = true;
+function contextOf({ core, state, op }: Running): Context {
+  const header = traceparentOf(state, op);
+  const parent = w3c.extract(ROOT_CONTEXT, header, {
+    keys: () => [],
+    get: (_, key) => (key === "traceparent" ? header : undefined),
+  });
+  return parent.setValue(STEP, { core, runId: state.id, op, spans: 0 } satisfies Step);
+}
+
+/** Also gives a context to the steps that were already running when it was registered. */
+function contextManager(currentStep: () => Running | undefined): ContextManager {
+  const manager = new AsyncLocalStorageContextManager();
+  const entered = manager.active.bind(manager);
+  // The manager may have its root from another copy of the API.
+  const root = entered();
+  const late = new WeakMap<object, Context>();
+  manager.active = () => {
+    const active = entered();
+    const step = active === root ? currentStep() : undefined;
+    const open = step?.state.ops.get(step.op);
+    if (!step || !open) return active;
+    return late.get(open) ?? (late.set(open, contextOf(step)).get(open) as Context);
+  };
+  return manager;
+}
+
+/** Each part yields to the app's. The API reports a second registration as an error, so `taken` says which there are. */
+export function install(
+  taken: Partial<Record<"trace" | "context" | "propagation", unknown>>,
+  currentStep: () => Running | undefined,
+): void {
   const shouldSample = (parent: Context) => {
     const step = trace.getSpanContext(parent) && stepOf(parent);
     const kept = step !== undefined && step.spans++ < MAX_SPANS;
     return { decision: kept ? SamplingDecision.RECORD_AND_SAMPLED : SamplingDecision.NOT_RECORD };
   };
   const spanLimits = { attributeValueLengthLimit: MAX_ATTRIBUTE_LENGTH };
-  // The API reports a second registration as an error, so look first.
-  const taken = Object(Reflect.get(globalThis, Symbol.for("opentelemetry.js.api.1")));
-  if (!taken.context) context.setGlobalContextManager(new AsyncLocalStorageContextManager());
+  if (!taken.context) context.setGlobalContextManager(contextManager(currentStep));
   if (!taken.propagation) propagation.setGlobalPropagator(w3c);
   standingIn =
     !taken.trace &&
@@ -100,14 +132,8 @@ function install(): void {
     );
 }
 
-export function within(core: Core, state: RunState, op: string, body: () => void): void {
-  if (!installed) install();
-  const header = traceparentOf(state, op);
-  const parent = w3c.extract(ROOT_CONTEXT, header, {
-    keys: () => [],
-    get: (_, key) => (key === "traceparent" ? header : undefined),
-  });
-  context.with(parent.setValue(STEP, { core, runId: state.id, op, spans: 0 } satisfies Step), body);
+export function within(step: Running, body: () => void): void {
+  context.with(contextOf(step), body);
 }
 
 export function activeTraceparent(): string | undefined {

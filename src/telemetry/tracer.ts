@@ -1,9 +1,13 @@
-// Ties a node to OpenTelemetry. None of its libraries is loaded until a collector is configured or the app uses its API.
+// Ties a node to OpenTelemetry. Its SDK is not loaded until a collector is configured or a step uses its API.
 import { createRequire } from "node:module";
+import type { CodeExecution } from "../code/execution.ts";
+import { currentScope } from "../code/scope.ts";
 import type { Core } from "../engine/core.ts";
 import type { Tracer } from "../engine/tracer.ts";
 import { checkFlag, checkKeys, invalid } from "../values/check.ts";
 import { quote } from "../values/errors.ts";
+import type { Running } from "./bridge.ts";
+import { registered, watchApi } from "./first-use.ts";
 
 export interface TracingOptions {
   /** Whether exported spans carry inputs and outputs, redacted. Default true. */
@@ -14,23 +18,33 @@ export interface TracingOptions {
 
 const require = createRequire(import.meta.url);
 
-let apiPath: string | undefined;
 let bridge: typeof import("./bridge.ts") | undefined;
+let watching: Promise<() => void> | undefined;
+let installed = false;
 
 /** A step must begin in the turn that it is told to, so this loads without a promise. */
-function bridgeIfUsed() {
-  apiPath ??= require.resolve("@opentelemetry/api");
-  if (apiPath in require.cache) bridge ??= require("#built/telemetry/bridge.js");
+function loadBridge() {
+  bridge ??= require("#built/telemetry/bridge.js") as NonNullable<typeof bridge>;
   return bridge;
 }
 
-/** Loads a library of ours that loads the API, which must not pass for the app's use of it: that slows every step. */
-export function requireUntraced(name: string): unknown {
-  apiPath ??= require.resolve("@opentelemetry/api");
-  const wasUsed = apiPath in require.cache;
-  const library = require(name);
-  if (!wasUsed) delete require.cache[apiPath];
-  return library;
+/** The step that the calling code is in. */
+function currentStep(): Running | undefined {
+  const { attempt, owner } = currentScope.getStore() ?? {};
+  if (!attempt) return undefined;
+  const { core, state } = (owner as CodeExecution).host;
+  return { core, state, op: attempt.plan.step.op };
+}
+
+function install(): void {
+  if (installed) return;
+  installed = true;
+  loadBridge().install(registered() ?? {}, currentStep);
+}
+
+/** Outside steps the app may be setting up its own SDK. */
+function standInIfInStep(): void {
+  if (currentStep()) install();
 }
 
 function isExporting(): boolean {
@@ -54,14 +68,17 @@ export async function startTracing(core: Core, options: TracingOptions = {}): Pr
   }
   const exporting = isExporting();
   const sends = exporting && !core.settings.passing;
+  if (!core.settings.passing) watching ??= watchApi(standInIfInStep);
+  const beforeStep = await watching;
   return {
     exporting,
     outbox: sends ? await (await import("./export.ts")).startExport(core, options) : undefined,
-    active: () => bridgeIfUsed()?.activeTraceparent(),
+    active: () => (registered()?.context ? loadBridge().activeTraceparent() : undefined),
     within(state, op, body) {
-      const used = bridgeIfUsed();
-      if (used) used.within(core, state, op, body);
-      else body();
+      beforeStep?.();
+      if (!registered()) return body();
+      install();
+      loadBridge().within({ core, state, op }, body);
     },
   };
 }
