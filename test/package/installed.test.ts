@@ -79,6 +79,22 @@ test("the modules that hold other projects' code load without those projects, an
   expect(readFileSync(join(dist, "THIRD-PARTY.txt"), "utf8")).toMatch(/^@modelcontextprotocol\/sdk \d/m);
 });
 
+test("importing stepwell loads no package that only some features need", async () => {
+  writeFiles(cwd, {
+    "hooks.js": `import { writeSync } from "node:fs";
+      export function resolve(name, context, next) {
+        if (!/^(\\.|node:|file:)/.test(name)) writeSync(1, name + " ");
+        return next(name, context);
+      }`,
+    "app.js": `(await import("node:module")).register("./hooks.js", import.meta.url);
+      await import("stepwell");`,
+  });
+  const { stdout } = await run(process.execPath, "app.js");
+  expect(new Set(stdout.match(/\S+/g))).toEqual(
+    new Set(["stepwell", "devalue", "tinyqueue", "jsonc-parser"]),
+  );
+});
+
 test("the types of every entry point are whole, and open to CommonJS", async () => {
   const imports = entries.map((entry, index) => `export * as entry${index} from "${entry}";`);
   const misuse = ['import { createEngine } from "stepwell";', "// @ts-expect-error", "createEngine(1);"];
