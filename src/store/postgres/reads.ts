@@ -28,19 +28,23 @@ export function toRecord([space, key, value, version, dueAt]: [...RecordRow, ...
 
 export const capped = (count: number) => Math.min(count, MAX_INT);
 
+/** A NUL would fail the statement for everyone whose read it carries. No key holds this neighbour of it either. */
+const withoutNul = <T>(key: T) => (typeof key === "string" ? key.replaceAll("\0", "\x01") : key);
+const keys = (items: (string | undefined)[]) => texts(items.map(withoutNul));
+
 export abstract class Reads {
   protected abstract readonly schema: string;
   protected abstract query<Row = string[]>(text: string, values?: unknown[]): Promise<Row[]>;
 
   private select<Row = [string]>(routine: string, ...values: unknown[]): Promise<Row[]> {
     const places = values.map((_, index) => `$${index + 1}`);
-    return this.query<Row>(`select * from ${this.schema}.${routine}(${places})`, values);
+    return this.query<Row>(`select * from ${this.schema}.${routine}(${places})`, values.map(withoutNul));
   }
 
   async journals(queries: JournalQuery[]): Promise<Journal[]> {
     const rows = await this.select<ChunkRow>(
       "journals",
-      texts(queries.map(({ runId }) => runId)),
+      keys(queries.map(({ runId }) => runId)),
       ints(queries.map(({ from }) => from && capped(from))),
       floats(queries.map(({ maxLength }) => maxLength)),
     );
@@ -61,7 +65,7 @@ export abstract class Reads {
   }
 
   async heads(runIds: string[]): Promise<number[]> {
-    return JSON.parse((await this.select("heads", texts(runIds)))[0]?.[0] as string);
+    return JSON.parse((await this.select("heads", keys(runIds)))[0]?.[0] as string);
   }
 
   async runs({ project, standings, workflow, after, limit }: RunQuery): Promise<RunRow[]> {
@@ -69,7 +73,7 @@ export abstract class Reads {
     const rows = await this.select<ListRow>(
       "list",
       project,
-      texts(standings),
+      keys(standings),
       workflow,
       ...before,
       capped(limit),
@@ -99,8 +103,8 @@ export abstract class Reads {
   async get(ids: RecordId[]): Promise<(StoredRecord | undefined)[]> {
     const rows = await this.select<RecordRow | null[]>(
       "get",
-      texts(ids.map(({ space }) => space)),
-      texts(ids.map(({ key }) => key)),
+      keys(ids.map(({ space }) => space)),
+      keys(ids.map(({ key }) => key)),
     );
     return rows.map((row) => (row[0] === null ? undefined : toRecord(row as RecordRow)));
   }
@@ -116,9 +120,9 @@ export abstract class Reads {
          lateral ${this.schema}.scan(space, prefix, after_key, most) with ordinality as r
        order by place, r.ordinality`,
       [
-        texts(queries.map(({ space }) => space)),
-        texts(queries.map(({ prefix = "" }) => prefix)),
-        texts(queries.map(({ after }) => after)),
+        keys(queries.map(({ space }) => space)),
+        keys(queries.map(({ prefix = "" }) => prefix)),
+        keys(queries.map(({ after }) => after)),
         ints(queries.map(({ limit }) => capped(limit))),
       ],
     );
