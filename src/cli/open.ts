@@ -22,7 +22,7 @@ export function dbOf(options: SharedOptions): string {
   if (options.apiKey !== undefined) throw invalid("--api-key is for a server. Name one with --url.");
   if (options.project !== undefined)
     throw invalid("This command is not for one project. Leave out --project.");
-  return options.db ?? (process.env.STEPWELL_DB || DEFAULT_DB);
+  return (options.db ?? (process.env.STEPWELL_DB || DEFAULT_DB)).trim();
 }
 
 /** For commands that need the database itself. The engine is closed when `use` ends. */
