@@ -1,6 +1,8 @@
 // Checks a definition, and turns it into a plan.
-import { messageOf, quote } from "../values/errors.ts";
+import type { ValidateFunction } from "ajv";
+import { hasCode, messageOf, quote } from "../values/errors.ts";
 import type { Json } from "../values/json.ts";
+import { enforce } from "../values/schema.ts";
 import { canonical } from "./canonical.ts";
 import { type OnPath, type Path, parsePath } from "./path.ts";
 import { compileInputSchema, Patterns } from "./pattern.ts";
@@ -171,13 +173,23 @@ export function compile(body: Json): Plan {
   return plan;
 }
 
+/** A schema that runs away on an empty object would otherwise be found out by the first start. */
+function tryOut(validator: ValidateFunction): void {
+  try {
+    enforce(validator, {}, "An input");
+  } catch (error) {
+    if (!hasCode(error, "invalid_input")) throw error;
+  }
+}
+
 /** Every check that a definition must pass to be stored. `text` is its canonical form. */
 export async function check(given: unknown): Promise<{ body: Json; text: string; plan: Plan }> {
   const text = canonical(given);
   const body = JSON.parse(JSON.stringify(given));
   const plan = compile(body);
   try {
-    await plan.validator?.();
+    const validator = await plan.validator?.();
+    if (validator) tryOut(validator);
   } catch (error) {
     throw refusal("input_schema", messageOf(error));
   }

@@ -30,8 +30,17 @@ test.each(["$async", "~standard"])("the key %s does not change how a schema is c
   expect([await start(1), await start("one")]).toEqual(["invalid_input", "started"]);
 });
 
-test("a schema that refers to itself without end is named as the cause", async () => {
-  expect(await (await starterFor({ $ref: "#" }))(1)).toBe("invalid_schema");
+test("a schema whose references never end, or double at each level, is refused when it is stored", async () => {
+  const twice = (level) => ({ allOf: [{ $ref: `#/$defs/${level}` }, { $ref: `#/$defs/${level}` }] });
+  const $defs = { ...Array.from({ length: 40 }, (_, level) => twice(level + 1)), 40: { type: "object" } };
+  for (const schema of [{ $ref: "#" }, { $defs, $ref: "#/$defs/0" }])
+    await expect(starterFor(schema)).rejects.toThrow(/at input_schema: .*refers to itself/);
+});
+
+test("a schema that runs away only on some inputs is named as the cause", async () => {
+  const $defs = { loop: { type: "number", allOf: [{ $ref: "#/$defs/loop" }] } };
+  const start = await starterFor({ $defs, properties: { a: { $ref: "#/$defs/loop" } } });
+  expect([await start({ b: 1 }), await start({ a: 1 })]).toEqual(["started", "invalid_schema"]);
 });
 
 test("uniqueItems takes a long list, and sees past the order of keys", async () => {
