@@ -9,7 +9,7 @@ import { fromWire } from "./wire.ts";
 
 /**
  * A wait is a series of polls, each ending on the next multiple of its period. So waits that began apart
- * come to end together, and then share a request.
+ * come to end together, and then share a request. The first lasts a whole period more, so a brief run needs no second.
  */
 const POLL_PERIODS_MS = [1000, 5000, 30_000] as const;
 const REGROUP_MS = 20;
@@ -35,7 +35,7 @@ export class Waits {
   async wait<Output>(run: string, { signal }: Following = {}): Promise<Output> {
     for (let polls = 0, failures = 0; ; ) {
       const periodMs = POLL_PERIODS_MS[Math.min(polls, POLL_PERIODS_MS.length - 1)] as number;
-      const args = { run, waitMs: periodMs - (Date.now() % periodMs) };
+      const args = { run, waitMs: periodMs - (Date.now() % periodMs) + (polls === 0 ? periodMs : 0) };
       try {
         const result = await this.calls.call<{ status: Status; output: Output; run?: Run }>(
           "get_run_result",
