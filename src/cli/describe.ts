@@ -7,6 +7,7 @@ import type { Style } from "./output.ts";
 import { oneLine, shellWord } from "./text.ts";
 
 const MAX_BRIEF_LENGTH = 200;
+const MAX_CAUSES = 5;
 
 const STYLES: Record<string, Style> = {
   succeeded: "green",
@@ -46,8 +47,13 @@ export function brief(value: unknown): string {
   return clip(inspect(value, { ...limits, breakLength: Infinity, compact: true }));
 }
 
-export function briefError({ name, message }: ErrorData): string {
-  return clip(name === "Error" ? message : `${name}: ${message}`);
+/** With what lies at the bottom of it, since "fetch failed" alone says nothing. */
+export function briefError({ name, message, cause }: ErrorData): string {
+  let root = "";
+  for (let inner = Object(cause), depth = 0; depth < MAX_CAUSES; inner = Object(inner.cause), depth++)
+    root = String(inner.message || inner.code || root);
+  const text = message.includes(root) ? message : `${message}: ${root}`;
+  return clip(name === "Error" ? text : `${name}: ${text}`);
 }
 
 export function relative(time: Date): string {

@@ -85,12 +85,15 @@ function printDetail(
     ...answers.slice(-ATTEMPTS_SHOWN).map((answer): [string, string] => ["answer", answer]),
     ...timers
       .slice(0, ATTEMPTS_SHOWN)
-      .map(({ kind, name, at }): [string, string] => [kind, `${name}, at ${when(at)}`]),
+      .map(({ op, kind, name, at }): [string, string] => [
+        kind,
+        `${labelOf(op ?? "", name)}, at ${when(at)}`,
+      ]),
     ...waits
       .slice(0, ATTEMPTS_SHOWN)
-      .map(({ name, event, key }): [string, string] => [
+      .map(({ op, name, event, key }): [string, string] => [
         "wait",
-        `${name}, for the event ${quote(event)}${key === null ? "" : ` with key ${quote(key)}`}`,
+        `${labelOf(op, name)}, for the event ${quote(event)}${key === null ? "" : ` with key ${quote(key)}`}`,
       ]),
   ];
   printTable(
