@@ -17,7 +17,7 @@ Suites: ${SUITES.join(", ")} (all by default)
 
   --only NAME,...   Contenders: ${Object.keys(CONTENDERS).join(", ")}
   --workloads A,B   Workloads of the core suite: ${Object.keys(WORKLOADS).join(", ")}
-  --rows PATTERN    Rows of the interfaces suite whose names match, such as "^list.*HTTP"
+  --rows PATTERN    Rows of the interfaces or data suite whose names match, such as "^list.*HTTP"
   --rounds N        Rounds for each figure (3)
   --quick           Small sizes, to see that a suite works
   --cpu-prof        Write a CPU profile of each measured process to the current folder
