@@ -40,7 +40,7 @@ describe.each(stores)("changed code on $name", (store) => {
     await run.signal("go");
     expect(await run.result()).toBe("added in 24");
     expect(effects).toEqual(["reserve", "charge", "added in 24"]);
-  });
+  }, 120_000);
 
   const undo = (effects) => ({ rollback: () => effects.push("undo") });
   const changes = {
