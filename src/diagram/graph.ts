@@ -230,7 +230,7 @@ export interface WorkflowGraph extends Base {
 }
 
 export interface Warning extends Position {
-  code: "unstable_path" | "unstable_name" | "never_awaited" | "unreadable_import";
+  code: "unstable_path" | "unstable_name" | "never_awaited" | "skipped_finally" | "unreadable_import";
   message: string;
 }
 
