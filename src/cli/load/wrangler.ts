@@ -73,7 +73,15 @@ async function secretsOf(folder: string, environment: string | undefined): Promi
     environment ? [`${name}.${environment}`, name] : name,
   );
   const path = names.map((name) => join(folder, name)).find((each) => existsSync(each));
-  return path ? parseEnv(await readText(path)) : {};
+  if (!path) return {};
+  const pairs = Object.entries(parseEnv((await readText(path)).replace(/\r\n?/g, "\n")));
+  // Node 20 takes a line of spaces, or an indented comment, for the start of the next name.
+  return Object.fromEntries(
+    pairs.flatMap(([given, value]) => {
+      const name = /^\s*(?:export\s+)?([\w.-]+)\s*$/.exec(given.slice(given.lastIndexOf("\n") + 1))?.[1];
+      return name ? [[name, value]] : [];
+    }),
+  );
 }
 
 function optionsOf(settings: z.output<typeof Settings>): EntrypointOptions {
