@@ -78,6 +78,11 @@ export default [
     linear: true,
     given: heavyRuns,
   }),
+  listing("50 large runs, briefly", { workflow: "heavy", brief: true }, 50, undefined, {
+    size: [10, "KB"],
+    linear: true,
+    given: heavyRuns,
+  }),
   {
     name: "list by trace",
     size: STORE,

@@ -34,7 +34,7 @@ function runRow(run: Run): Cell[] {
 export function list(workflow: string | undefined, options: SharedOptions & ListOptions): Promise<void> {
   const { status, phase, cursor, limit } = options;
   return withApi(options, async ({ runs }) => {
-    const page = await runs.list({ workflow, status, phase, cursor, limit });
+    const page = await runs.list({ workflow, status, phase, cursor, limit, brief: !options.json });
     printResult(options, page, () => {
       if (page.runs.length === 0)
         note(

@@ -2,7 +2,7 @@
 import { runNotFound } from "../../kernel/decide.ts";
 import { standingOf } from "../../kernel/state.ts";
 import type { RunQuery, RunRow } from "../../store/store.ts";
-import { checkChoice, checkInteger, checkKeys, checkName, invalid } from "../../values/check.ts";
+import { checkChoice, checkFlag, checkInteger, checkKeys, checkName, invalid } from "../../values/check.ts";
 import { quote } from "../../values/errors.ts";
 import { MAX_PAGE_SIZE } from "../../values/limits.ts";
 import { ENDINGS, PHASES, type Run, type RunDetail, STATUSES } from "../../values/run.ts";
@@ -11,7 +11,7 @@ import { latestAttempts } from "./attempts.ts";
 import { loadRun, runIdOf } from "./lookup.ts";
 import { runsOfTrace } from "./trace.ts";
 import type { GetOptions, ListOptions, RunFilter, RunPage } from "./types.ts";
-import { timersOf, toRun, toRunEvent, waitsOf } from "./views.ts";
+import { timersOf, toBriefRun, toRun, toRunEvent, waitsOf } from "./views.ts";
 
 /** A page of runs ends early once it holds this much. */
 const MAX_PAGE_LENGTH = 64 << 20;
@@ -85,7 +85,17 @@ function parseCursor(cursor: string): RunQuery["after"] {
 }
 
 export async function listRuns(core: Core, project: string, options: ListOptions = {}): Promise<RunPage> {
-  checkKeys(options, "The list's options", ["workflow", "status", "phase", "traceId", "cursor", "limit"]);
+  checkKeys(options, "The list's options", [
+    "workflow",
+    "status",
+    "phase",
+    "traceId",
+    "cursor",
+    "limit",
+    "brief",
+  ]);
+  checkFlag(options.brief, "brief");
+  const view = options.brief ? toBriefRun : toRun;
   const limit = checkInteger(options.limit ?? 50, "limit", 1, MAX_PAGE_SIZE);
   if (options.traceId !== undefined) {
     const wanted = ({ workflow, status, phase }: Run) =>
@@ -107,7 +117,7 @@ export async function listRuns(core: Core, project: string, options: ListOptions
     const { updatedAt } = rows[read++] as RunRow;
     // It may have moved on, or been deleted, since its row was read.
     if (state.seq > 0 && standings.includes(standingOf(state)))
-      runs.push(Object.assign(toRun(state), { updatedAt: new Date(updatedAt) }));
+      runs.push(Object.assign(view(state), { updatedAt: new Date(updatedAt) }));
     length += tailLength + snapshotLength;
     if (length >= MAX_PAGE_LENGTH) break;
   }

@@ -40,6 +40,8 @@ export interface ListOptions extends RunFilter {
   cursor?: string | null;
   /** Default 50. */
   limit?: number;
+  /** An input, output or progress of over 4,096 characters, as stored, reads `[large]`. */
+  brief?: boolean;
 }
 
 export interface GetOptions {

@@ -16,7 +16,17 @@ import { totalUsage } from "../../values/usage.ts";
 
 const dateOf = (time: number | undefined) => (time === undefined ? null : new Date(time));
 
-export function toRun(state: RunState): Run {
+const MAX_BRIEF_LENGTH = 4096;
+
+const briefly = (payload: Payload | undefined) =>
+  (payload?.length ?? 0) > MAX_BRIEF_LENGTH ? "[large]" : decode(payload);
+
+export const toRun = (state: RunState): Run => runWith(state, decode);
+
+/** For a table, which would otherwise cost as much as its runs' values. */
+export const toBriefRun = (state: RunState): Run => runWith(state, briefly);
+
+function runWith(state: RunState, show: (payload: Payload | undefined) => unknown): Run {
   const { start, end } = state;
   return {
     runId: state.id,
@@ -25,11 +35,11 @@ export function toRun(state: RunState): Run {
     version: start.version,
     status: end?.status ?? "running",
     phase: end ? null : phaseOf(state),
-    input: decode(start.input),
-    output: end?.status === "succeeded" ? decode(end.output) : undefined,
+    input: show(start.input),
+    output: end?.status === "succeeded" ? show(end.output) : undefined,
     error: end && end.status !== "succeeded" ? toErrorData(end.error) : null,
     blockedReason: state.blocked?.reason ?? null,
-    progress: decode(state.progress),
+    progress: show(state.progress),
     idempotencyKey: start.key ?? null,
     parentRunId: start.parent?.runId ?? null,
     subject: start.subject ?? null,

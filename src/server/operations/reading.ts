@@ -115,11 +115,15 @@ export const reading = [
       trace_id: z.string().optional().describe("Only the root runs of this trace."),
       cursor: s.cursor,
       limit: s.limit,
+      brief: z
+        .boolean()
+        .optional()
+        .describe("An input, output or progress of over 4,096 characters reads [large]."),
     }),
     target: "workflow",
     output: z.object({ runs: z.array(s.Run), cursor: s.nextCursor }),
-    handle: ({ cursor, limit, trace_id: traceId, ...filter }, { api }) =>
-      api.runs.list({ ...s.filterOf(filter), traceId, cursor, limit }),
+    handle: ({ cursor, limit, brief, trace_id: traceId, ...filter }, { api }) =>
+      api.runs.list({ ...s.filterOf(filter), traceId, cursor, limit, brief }),
   }),
 
   operation({
@@ -131,7 +135,7 @@ export const reading = [
     input: z.strictObject({
       run: s.run,
       attempts: z.boolean().optional().describe("False leaves them out."),
-      limit: s.limit.describe("How many of the latest attempts. Default 1,000."),
+      limit: s.limit.describe("How many of the latest attempts to give."),
     }),
     output: z.object({
       run: s.Run,
