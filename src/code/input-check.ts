@@ -17,9 +17,14 @@ function isRewritten({ _zod: { def } }: $ZodTypes): boolean {
 }
 
 function loosen({ zodSchema, jsonSchema }: { zodSchema: $ZodTypes; jsonSchema: Record<string, unknown> }) {
+  const { format, pattern } = jsonSchema;
+  const rewritten = isRewritten(zodSchema);
   // Each library has its own idea of a format.
-  const dropped = isRewritten(zodSchema) ? Object.keys(jsonSchema) : ["format"];
-  for (const key of dropped) delete jsonSchema[key];
+  for (const key of rewritten ? Object.keys(jsonSchema) : ["format"]) delete jsonSchema[key];
+  if (rewritten || !format || !pattern) return;
+  // What fits Zod's pattern passes. The rest is refused by the name of the format, which people can read.
+  delete jsonSchema.pattern;
+  Object.assign(jsonSchema, { if: { pattern }, else: { format } });
 }
 
 /** Nothing, when the workflow's own JSON Schema will do. */

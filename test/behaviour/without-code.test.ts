@@ -34,7 +34,9 @@ it("starts with coerced or absent input while no node is up, and refuses bad inp
   await app.restart([]);
   const given = { cents: "90", on: "2027-01-02", by: "kim@example.test" };
   const runs = [await app.start(given), await app.start()];
-  await expect(app.start({ ...given, by: "kim" })).rejects.toEqual(refusal("invalid_input", /by: /));
+  await expect(app.start({ ...given, by: "kim" })).rejects.toEqual(
+    refusal("invalid_input", /by: must match format "email"$/),
+  );
   await app.restart();
   expect(await Promise.all(runs.map((run) => run.result()))).toEqual([fields.parse(given), undefined]);
 });
