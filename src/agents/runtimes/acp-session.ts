@@ -22,6 +22,7 @@ import {
 import { atMost, systemClock } from "../../engine/runtime.ts";
 import { formatMs } from "../../values/duration.ts";
 import { messageOf } from "../../values/errors.ts";
+import { cachedParts } from "../../values/usage.ts";
 import { AgentFailure, type Session, type SessionSetup, type Turn } from "../runtime.ts";
 import type { Launch } from "./acp.ts";
 import { actionOf, isOwnTool, outputOf } from "./acp-calls.ts";
@@ -216,7 +217,11 @@ class AcpSession implements Session {
     const cached = (usage.cachedReadTokens ?? 0) + (usage.cachedWriteTokens ?? 0);
     const inputTokens = Math.min(usage.inputTokens + cached, total - usage.outputTokens);
     const costUsd = this.totalUsd > 0 ? 0 : undefined;
-    turn.spend({ model: this.model, inputTokens, outputTokens: total - inputTokens, costUsd });
+    const parts = cachedParts(inputTokens, {
+      cacheReadTokens: usage.cachedReadTokens,
+      cacheWriteTokens: usage.cachedWriteTokens,
+    });
+    turn.spend({ model: this.model, inputTokens, outputTokens: total - inputTokens, ...parts, costUsd });
   }
 }
 

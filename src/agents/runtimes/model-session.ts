@@ -17,6 +17,7 @@ import type { StepContext } from "../../code/types.ts";
 import { messageOf, NonRetryableError, quote } from "../../values/errors.ts";
 import { toJson } from "../../values/json.ts";
 import { SENSITIVE } from "../../values/run.ts";
+import { cachedParts } from "../../values/usage.ts";
 import { AgentFailure, type Session, type SessionSetup, type Turn } from "../runtime.ts";
 import { TOOLS, toolNamed } from "../tools.ts";
 import type { PromptKind } from "../types.ts";
@@ -142,7 +143,8 @@ export class ModelSession implements Session {
       else if (part.type === "finish-step") {
         const { inputTokens = 0, outputTokens = 0 } = part.usage;
         const provider = typeof this.model === "string" ? undefined : this.model.provider.split(".")[0];
-        turn.spend({ model: part.response.modelId, provider, inputTokens, outputTokens });
+        const cached = cachedParts(inputTokens, part.usage.inputTokenDetails);
+        turn.spend({ model: part.response.modelId, provider, inputTokens, outputTokens, ...cached });
         turn.stoppedBy(STOPS[part.finishReason]);
       }
     }
