@@ -143,6 +143,20 @@ test.each([
   expect(await runToEnd(engine, workflow)).toMatchObject([{ kind: "failed", ...outcome }]);
 });
 
+test("a new session is charged in full, though it has the id of an old one", async () => {
+  const runtime = acp(smallAgent("forgetful").launch);
+  const workflow = workflowOf(async (wf) => {
+    for (const _ of [1, 2]) {
+      const agent = await wf.agents.open({ key: "a", runtime });
+      await agent.run({ prompt: doing({ first: [["cost", 0.25], submit("done")] }) });
+      await agent.close();
+    }
+  });
+  const engine = await openEngine({ db: join(tempDir(), "db"), workflows: [workflow] });
+  await runToEnd(engine, workflow);
+  expect((await engine.runs.list()).runs).toMatchObject([{ costUsd: 0.5 }]);
+});
+
 test("a program that does not speak the protocol is given up on", async () => {
   vi.useFakeTimers({ toFake: ["setTimeout"], shouldAdvanceTime: true });
   const closing = new AbortController();

@@ -114,6 +114,18 @@ test.each([
   expect(seen).toEqual(runs ? [{ account: "main" }] : []);
 });
 
+test("cached tokens are reported as such", async () => {
+  const usage = { ...finish.usage, inputTokens: { total: 10, cacheRead: 8 } };
+  const mock = new MockLanguageModelV3({
+    doStream: { stream: simulateReadableStream({ chunks: [...submits(1), { ...finish, usage }] }) },
+  });
+  const { engine, workflow } = await engineFor(model(mock));
+  const { runId } = await engine.runs.start({ workflow });
+  await engine.runs.wait(runId);
+  const reports = (await journalOf(engine, runId)).filter(({ kind }) => kind === "usage");
+  expect(reports).toMatchObject([{ usage: { inputTokens: 10, cacheReadTokens: 8 } }]);
+});
+
 test("a refused key fails the turn at once, and says what to do", async () => {
   const refuse = () =>
     Promise.reject(new APICallError({ message: "Bad key", url: "", requestBodyValues: {}, statusCode: 401 }));

@@ -70,10 +70,11 @@ agent({ name: "small" })
   .onRequest("session/new", async ({ params }) => {
     if (flaw === "logged-out") throw RequestError.authRequired();
     await connect(params.mcpServers);
-    return { sessionId: randomUUID() };
+    return { sessionId: flaw === "forgetful" ? "only" : randomUUID() };
   })
   .onRequest("session/resume", async ({ params }) => {
-    if (!existsSync(join(folder, params.sessionId))) throw RequestError.resourceNotFound();
+    if (flaw === "forgetful" || !existsSync(join(folder, params.sessionId)))
+      throw RequestError.resourceNotFound();
     await connect(params.mcpServers);
     return {};
   })

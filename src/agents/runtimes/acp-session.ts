@@ -107,7 +107,8 @@ class AcpSession implements Session {
     if (slowToList) await atMost(systemClock, LIST_MS, Promise.race([this.listed, this.process.gone]));
     const model = opened.configOptions?.find(({ category }) => category === "model")?.currentValue;
     if (typeof model === "string" && model) this.model = model;
-    const costs = costRestarts ? [] : (this.setup.memory() as CostNote[]);
+    // A new session counts from nothing, even under an id that an earlier one had.
+    const costs = costRestarts || !this.remembers ? [] : (this.setup.memory() as CostNote[]);
     this.totalUsd = costs.findLast(({ id }) => id === this.id)?.totalUsd ?? 0;
   }
 
