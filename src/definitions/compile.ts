@@ -76,6 +76,7 @@ class Compiler {
           retries: { limit: max_attempts - 1, backoff, delayMs: initial_ms, maxDelayMs: max_ms },
           timeoutMs: fields.step_timeout_ms,
           atMostOnce: fields.effect === "at_most_once" || undefined,
+          sensitive: fields.sensitive || undefined,
         };
       }
       case "sleep":
@@ -169,6 +170,8 @@ export function compile(body: Json): Plan {
   };
   if (output !== undefined)
     plan.output = compileTemplate(output as Json, "output", compiler.readAt({ owners: [], order: Infinity }));
+  else if ([...plan.byId.values()].some((step) => step.kind === "task" && step.sensitive))
+    throw refusal("output", "its default could show a sensitive step's output. Give one, such as null.");
   compiler.resolvePaths();
   return plan;
 }

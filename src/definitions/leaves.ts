@@ -35,9 +35,9 @@ export function prepareLeaf(host: Host, step: Leaf, opening: Opening, read: Read
   const of = `step ${quote(step.id)}`;
   switch (step.kind) {
     case "task": {
-      const { retries, timeoutMs, atMostOnce } = step;
+      const { retries, timeoutMs, atMostOnce, sensitive } = step;
       const input = step.input && encode(step.input(read), `The input of ${of}`);
-      const task = { type: toName(step.type(read), `type of ${of}`), input, retries, timeoutMs };
+      const task = { type: toName(step.type(read), `type of ${of}`), input, retries, timeoutMs, sensitive };
       return () => host.submit("scheduleTask", { atMostOnce, task, ...opening });
     }
     case "sleep":

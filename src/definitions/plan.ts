@@ -40,6 +40,7 @@ export type Leaf = Common &
         retries: Retries;
         timeoutMs?: number;
         atMostOnce?: true;
+        sensitive?: true;
       }
     | { kind: "sleep"; ms: Template }
     | { kind: "sleep_until"; at: Template }

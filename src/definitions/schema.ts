@@ -64,6 +64,7 @@ function shapes(inner: Record<"step" | "body" | "branches" | "predicate", z.ZodT
         input,
         effect: z.enum(["at_least_once", "at_most_once"]).default("at_least_once"),
         step_timeout_ms: ms(1).optional(),
+        sensitive: z.boolean().default(false).describe("Hides its output from readers"),
         retry: Retry.prefault({}),
       }),
       step(["sleep"], { ms: TemplatedMs }),

@@ -79,8 +79,14 @@ const claimed = { leases: z.array(Lease), heartbeat_ms: s.count };
 const lease = z.string().describe("A lease_id.");
 
 function usageOf(given: z.output<typeof usage>): Usage[] | undefined {
-  return (given && [given].flat())?.map(({ model, provider, input_tokens, output_tokens, cost_usd }) => ({
-    ...{ model, provider, inputTokens: input_tokens, outputTokens: output_tokens, costUsd: cost_usd },
+  return (given && [given].flat())?.map((one) => ({
+    model: one.model,
+    provider: one.provider,
+    inputTokens: one.input_tokens,
+    outputTokens: one.output_tokens,
+    cacheReadTokens: one.cache_read_tokens,
+    cacheWriteTokens: one.cache_write_tokens,
+    costUsd: one.cost_usd,
   }));
 }
 
