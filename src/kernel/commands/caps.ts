@@ -38,7 +38,7 @@ function overspent(draft: Draft, capUsd: number, detail: string): false {
   return failRun(
     draft,
     "max_cost_usd",
-    `The run reached max_cost_usd, its cap of ${dollars(capUsd)}: ${detail}. Raise limits.maxCostUsd for new runs, or fork this one: a fork keeps its results, and may spend as much again.`,
+    `The run reached max_cost_usd, its cap of ${dollars(capUsd)}: ${detail}. Raise limits.${draft.state.start.cursor ? "max_cost_usd" : "maxCostUsd"} for new runs, or fork this one: a fork keeps its results, and may spend as much again.`,
   );
 }
 
@@ -50,7 +50,11 @@ export function withinCaps(draft: Draft, next?: "step" | "attempt"): boolean {
   const { maxSteps = Infinity, maxCostUsd = Infinity } = start;
   const own = steps + (next === "step" ? 1 : 0);
   if (own > MAX_STEPS || own + descendantSteps > maxSteps) {
-    const message = `The run reached max_steps, its limit of ${Math.min(maxSteps, MAX_STEPS)} steps. Raise limits.maxSteps, or go on in a fresh segment with continueAsNew.`;
+    // A run that resumes from a cursor was not written in code.
+    const remedy = start.cursor
+      ? "Raise limits.max_steps, or split the work among runs."
+      : "Raise limits.maxSteps, or go on in a fresh segment with continueAsNew.";
+    const message = `The run reached max_steps, its limit of ${Math.min(maxSteps, MAX_STEPS)} steps. ${remedy}`;
     return failRun(draft, "max_steps", message);
   }
   return (
