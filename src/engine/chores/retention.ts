@@ -33,10 +33,10 @@ const SWEEP_SPACE = "sweep";
 /** A short window for runs is set to save room, not to forget who erased what or made a key. */
 const MIN_AUDIT_MS = 30 * 86_400_000;
 const AUDIT_PAGE = 200;
-const MIN_PAGE = 50;
-const MAX_PAGE = 1000;
-/** A page is sized so that its journals, which are read at once, take about this much. */
-const PAGE_LENGTH = 8 << 20;
+const PAGE = 1000;
+/** A page goes in small batches, a few at a time, so that the database works on one while live runs have the main thread. */
+const BATCH = 50;
+const BATCHES_AT_ONCE = 3;
 const LEASE_MS = 30_000;
 const MAX_GAP_MS = 600_000;
 /** The sweep rests this many times as long as it works, to leave the database to live runs. */
@@ -47,7 +47,6 @@ const PACE = 0.75;
 interface Place {
   project: string;
   after: Pick<RunRow, "updatedAt" | "runId">;
-  limit: number;
 }
 
 /** One sweep from end to end. */
@@ -102,35 +101,34 @@ async function nextProject(core: Core, windows: Windows, previous = ""): Promise
     .find((name) => name > previous && windows.shortestMsIn(name) < Infinity);
   if (project === undefined) return undefined;
   const updatedAt = core.clock.now() - windows.shortestMsIn(project);
-  return { project, after: { updatedAt, runId: "" }, limit: MIN_PAGE };
+  return { project, after: { updatedAt, runId: "" } };
 }
 
 async function sweepRuns(core: Core, windows: Windows, { place, since, pace }: Pass): Promise<Turn> {
   const here = (place as Place | undefined) ?? (await nextProject(core, windows));
   if (!here) return {};
-  const { project, limit } = here;
+  const { project, after } = here;
   const now = core.clock.now();
-  const rows = await core.store.runs({ ...here, standings: [...ENDINGS] });
+  const rows = await core.store.runs({ project, after, standings: [...ENDINGS], limit: PAGE });
   const keptMs = (workflow: string) => windows.msFor(project, workflow);
   const expired = rows.filter(({ updatedAt, workflow }) => updatedAt + keptMs(workflow) <= now);
-  const loaded = await Promise.all(expired.map(({ runId }) => core.reader.load(runId)));
-  // A child goes with its root, and a run that was retried since its row was read has a new window.
-  const roots = loaded
-    .map(({ state }) => state)
-    .filter(({ start, end }) => end && !start.parent && end.at + keptMs(start.workflow) <= now);
-  await removeTrees(core, roots);
-
-  const [first, last] = [rows[0], rows[limit - 1]];
-  if (!first || !last) return { place: await nextProject(core, windows, project) };
-  const length = loaded.reduce((sum, { tailLength, snapshotLength }) => sum + tailLength + snapshotLength, 1);
-  const fitting = Math.floor((limit * PAGE_LENGTH) / length);
   const isFresh = expired.some(({ updatedAt, workflow }) => updatedAt + keptMs(workflow) > since);
+  const removeBatches = async () => {
+    while (expired.length > 0 && !core.closing) {
+      const loaded = await Promise.all(expired.splice(0, BATCH).map(({ runId }) => core.reader.load(runId)));
+      // A child goes with its root, and a run that was retried since its row was read has a new window.
+      const roots = loaded
+        .map(({ state }) => state)
+        .filter(({ start, end }) => end && !start.parent && end.at + keptMs(start.workflow) <= now);
+      await removeTrees(core, roots);
+    }
+  };
+  await Promise.all(Array.from({ length: BATCHES_AT_ONCE }, removeBatches));
+
+  const [first, last] = [rows[0], rows[PAGE - 1]];
+  if (!first || !last) return { place: await nextProject(core, windows, project) };
   return {
-    place: {
-      project,
-      after: { updatedAt: last.updatedAt, runId: last.runId },
-      limit: Math.max(MIN_PAGE, Math.min(fitting, 4 * limit, MAX_PAGE)),
-    } satisfies Place,
+    place: { project, after: { updatedAt: last.updatedAt, runId: last.runId } } satisfies Place,
     allowedMs: isFresh ? pace * (first.updatedAt - last.updatedAt) : undefined,
   };
 }
