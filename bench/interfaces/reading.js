@@ -56,7 +56,7 @@ const listing = (name, filter, length, flags, more) => ({
   name: `list ${name}`,
   size: STORE,
   api: ({ runs }) => runs.list(filter),
-  tool: () => ["list_runs", filter],
+  tool: () => ["list_runs", { brief: false, ...filter }],
   cli: flags && (() => ["runs", ...flags]),
   page: flags && (() => [`runs?${new URLSearchParams(filter)}`, ROWS]),
   check: ({ runs }) => runs.length === length,
