@@ -2,6 +2,7 @@
 //
 //   name, size        `size` is the usual size and what it counts. The second store has ten times as many.
 //   linear            The job itself grows with the size. Otherwise the time should not.
+//   applies(site)     Whether it can be timed on this store. Default: yes.
 //   given(site, n)    Sets up one call, untimed. The rest get what it gives, as `x`.
 //   library(engine, x, n), http(client, x, n), or api(…) for both
 //   tool(x)           An MCP tool's name and arguments.

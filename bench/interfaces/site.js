@@ -18,12 +18,21 @@ export class Site {
   #kept = new Map();
   #names = 0;
 
-  /** `scale` multiplies every size. */
-  static async open(db, scale, folder) {
+  /** `scale` multiplies every size. `target` is a Postgres database that a SQLite store may be copied to. */
+  static async open(db, scale, folder, target) {
     const engine = await createEngine({ db, workflows: Object.values(workflows) });
     const server = await listen(engine, { port: 0 });
     const { apiKey } = await createKey(engine, { scopes: ["admin"] });
-    const site = Object.assign(new Site(), { db, scale, folder, engine, server, apiKey, url: server.url });
+    const site = Object.assign(new Site(), {
+      db,
+      scale,
+      folder,
+      target,
+      engine,
+      server,
+      apiKey,
+      url: server.url,
+    });
     site.runs = engine.runs;
     site.client = connect({ url: server.url, apiKey });
     site.mcp = new Client({ name: "bench", version: "1" });

@@ -1,7 +1,9 @@
 // Commands that look after a store and its code. features.js says what an entry holds.
+import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { copyFile } from "../../dist/store/sqlite/upkeep.js";
 import { STORE } from "./reading.js";
 import { range } from "./workflows.js";
 
@@ -59,5 +61,21 @@ export default [
     given: (site) => join(site.folder, site.name("backup")),
     cli: (folder) => ["backup", folder],
     check: ({ files }) => files.length === 1,
+  },
+  {
+    name: "copy to Postgres",
+    size: STORE,
+    linear: true,
+    applies: ({ target }) => target !== undefined,
+    // A store that has been copied is closed for good, so this is a backup of it.
+    given(site) {
+      const file = join(site.folder, site.name("moved.db"));
+      copyFile(site.db, file);
+      const to = new URL(site.target);
+      to.searchParams.set("schema", `copy_${randomBytes(4).toString("hex")}`);
+      return ["--db", file, "--to", to.href];
+    },
+    cli: (flags) => ["copy", ...flags],
+    check: ({ runs }, n) => runs > n,
   },
 ];

@@ -16,6 +16,10 @@ export default async function (bench) {
     note(`  ${contender}`);
     const own = await bench.isolated(import.meta.url, "measure", {
       dbs: await repeat(2, () => bench.store(contender)),
+      target:
+        contender === "stepwell-sqlite" && bench.wants("stepwell-postgres")
+          ? await bench.postgres()
+          : undefined,
       folder: bench.folder(),
       scales: bench.size([1, 10], [1, 1]),
       rounds: bench.plan.rounds,
@@ -23,18 +27,20 @@ export default async function (bench) {
     });
     rows.push(...own.map((row) => ({ ...row, contender, unit: "ms" })));
   }
-  return rows.sort((a, b) => a.place - b.place);
+  // Each row of one store is followed by the same of the other.
+  const names = [...new Set(rows.map(({ name }) => name))];
+  return names.flatMap((name) => rows.filter((row) => row.name === name));
 }
 
-export async function measure({ dbs, folder, scales, rounds, pattern }) {
+export async function measure({ dbs, target, folder, scales, rounds, pattern }) {
   const { FEATURES } = await import("../interfaces/features.js");
   const { Site } = await import("../interfaces/site.js");
   const { SURFACES } = await import("../interfaces/surfaces.js");
   const sites = await repeat(2, (index) =>
-    Site.open(dbs[index], scales[index], mkdirSync(join(folder, String(index)), { recursive: true })),
+    Site.open(dbs[index], scales[index], mkdirSync(join(folder, String(index)), { recursive: true }), target),
   );
   const rows = [];
-  for (const feature of FEATURES) {
+  for (const feature of FEATURES.filter(({ applies }) => applies?.(sites[0]) ?? true)) {
     const [usual, counted] = feature.size;
     for (const [surface, { way, time }] of Object.entries(SURFACES)) {
       const name = `${feature.name} (${usual.toLocaleString("en")} ${counted}): ${surface}`;
@@ -52,7 +58,7 @@ export async function measure({ dbs, folder, scales, rounds, pattern }) {
         // The two alternate, so that a drift in the machine's speed falls on both.
         const pairs = await repeat(rounds, () => repeat(2, once));
         const [samples, tenfold] = [0, 1].map((index) => pairs.map((pair) => pair[index]));
-        rows.push({ name, samples, tenfold, atMost: feature.linear ? LINEAR : FLAT, place: rows.length });
+        rows.push({ name, samples, tenfold, atMost: feature.linear ? LINEAR : FLAT });
       } catch (cause) {
         throw new Error(`${name}: ${cause.message}`, { cause });
       }
