@@ -100,7 +100,10 @@ export async function listRuns(core: Core, project: string, options: ListOptions
   if (options.traceId !== undefined) {
     const wanted = ({ workflow, status, phase }: Run) =>
       standingsOf(options).includes(phase ?? status) && workflow === (options.workflow ?? workflow);
-    return { runs: (await runsOfTrace(core, project, options.traceId, limit)).filter(wanted), cursor: null };
+    return {
+      runs: (await runsOfTrace(core, project, options.traceId, limit, view)).filter(wanted),
+      cursor: null,
+    };
   }
   const rows = await listRows(
     core,

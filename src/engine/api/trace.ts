@@ -92,6 +92,7 @@ export async function runsOfTrace(
   project: string,
   traceId: string,
   limit: number,
+  view = toRun,
 ): Promise<Run[]> {
   if (!/^[0-9a-f]{32}$/.test(traceId))
     throw invalid(`traceId is ${quote(traceId)}. Give 32 lower-case hexadecimal digits.`);
@@ -104,7 +105,7 @@ export async function runsOfTrace(
   const loaded = await Promise.all(runIds.map((runId) => core.reader.load(runId)));
   return loaded
     .flatMap(({ state }) =>
-      state.start?.traceId === traceId && state.start.project === project ? toRun(state) : [],
+      state.start?.traceId === traceId && state.start.project === project ? view(state) : [],
     )
     .slice(0, limit);
 }
