@@ -1,7 +1,7 @@
 // A recorded span as OpenTelemetry's exporters take it.
 import { type Attributes, SpanKind, SpanStatusCode, TraceFlags } from "@opentelemetry/api";
 import type { RecordedSpan, SpanBatch } from "../kernel/spans.ts";
-import { decode, type Payload } from "../values/codec.ts";
+import type { Payload } from "../values/codec.ts";
 import { toJson } from "../values/json.ts";
 import { SENSITIVE } from "../values/run.ts";
 import type { Redactor } from "./redact.ts";
@@ -30,39 +30,35 @@ function attributesOf(
   const { usage, user } = span;
   if (user) return redactor.value(toJson(user.attributes), subject) as Attributes;
   const shown = (payload: Payload | undefined) =>
-    payloads && payload ? JSON.stringify(redactor.value(toJson(decode(payload)), subject)) : undefined;
-  const all: Attributes = {
-    "stepwell.run_id": runId,
-    "stepwell.workflow": batch.workflow,
-    "stepwell.op": span.op && redactor.text(span.op, subject),
-    "stepwell.attempt": span.attempt,
-    "stepwell.ending": span.ending,
-    "stepwell.input": shown(span.input),
-    "stepwell.output": span.sensitive ? SENSITIVE : shown(span.output),
-    "stepwell.cost_usd": span.costUsd || usage?.costUsd,
-    "error.type": span.error?.name,
+    payloads && payload ? redactor.payload(payload, subject) : undefined;
+  const attributes: Attributes = {};
+  const put = (key: string, value: Attributes[string]) => {
+    if (value !== undefined) attributes[key] = value;
   };
+  put("stepwell.run_id", runId);
+  put("stepwell.workflow", batch.workflow);
+  put("stepwell.op", span.op && redactor.text(span.op, subject));
+  put("stepwell.attempt", span.attempt);
+  put("stepwell.ending", span.ending);
+  put("stepwell.input", shown(span.input));
+  put("stepwell.output", span.sensitive ? SENSITIVE : shown(span.output));
+  put("stepwell.cost_usd", span.costUsd || usage?.costUsd);
+  put("error.type", span.error?.name);
   if (span.kind === "run") {
-    Object.assign(all, {
-      "stepwell.project": batch.project,
-      "stepwell.version": batch.version,
-      "user.hash": subject && hashOf(subject),
-    });
+    put("stepwell.project", batch.project);
+    put("stepwell.version", batch.version);
+    put("user.hash", subject && hashOf(subject));
   }
   // Only model spans carry tokens, so a trace's sum counts each once.
   if (usage) {
-    Object.assign(all, {
-      "gen_ai.operation.name": "chat",
-      "gen_ai.provider.name": usage.provider,
-      "gen_ai.request.model": usage.model,
-      "gen_ai.usage.input_tokens": usage.inputTokens,
-      "gen_ai.usage.output_tokens": usage.outputTokens,
-      "gen_ai.usage.cache_read.input_tokens": usage.cacheReadTokens,
-      "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
-    });
+    put("gen_ai.operation.name", "chat");
+    put("gen_ai.provider.name", usage.provider);
+    put("gen_ai.request.model", usage.model);
+    put("gen_ai.usage.input_tokens", usage.inputTokens);
+    put("gen_ai.usage.output_tokens", usage.outputTokens);
+    put("gen_ai.usage.cache_read.input_tokens", usage.cacheReadTokens);
+    put("gen_ai.usage.cache_creation.input_tokens", usage.cacheWriteTokens);
   }
-  const attributes: Attributes = {};
-  for (const key in all) if (all[key] !== undefined) attributes[key] = all[key];
   return attributes;
 }
 

@@ -1,10 +1,14 @@
 // Takes secrets and personal details out of what is exported. The run's own data is never changed.
-import type { Json } from "../values/json.ts";
+import { decode, type Payload } from "../values/codec.ts";
+import { type Json, toJson } from "../values/json.ts";
 
 const HIDDEN = "[redacted]";
 
 const SECRET_KEY =
   /passw(or)?d|passphrase|secret|token$|authorization|cookie|credential|(api|access|private)[-_. ]?key|card[-_. ]?(no|num)|^(cv[cv]|ssn|iban|pin)$/i;
+
+const SECRET_KEY_IN_JSON = new RegExp(SECRET_KEY.source.replace(/[$^]/g, '"'), "i");
+const NOT_PLAIN = /^~|\\/;
 
 // Each repetition is bounded or anchored, so that matching stays linear.
 const PATTERNS = [
@@ -37,6 +41,15 @@ export class Redactor {
         ? text.replaceAll(subject, HIDDEN)
         : text;
     return this.more.reduce(hide, ANY_PATTERN.test(anonymous) ? PATTERNS.reduce(hide, anonymous) : anonymous);
+  }
+
+  /** The JSON of a stored value. */
+  payload(payload: Payload, subject: string | undefined): string {
+    // With no escapes, all that could be hidden in plain JSON shows in its text, and most has none.
+    const mayPass = this.more.length === 0 && !NOT_PLAIN.test(payload) && !ANY_PATTERN.test(payload);
+    if (mayPass && !SECRET_KEY_IN_JSON.test(payload) && (subject === undefined || !payload.includes(subject)))
+      return payload;
+    return JSON.stringify(this.value(toJson(decode(payload)), subject));
   }
 
   value(value: Json, subject: string | undefined): Json {

@@ -2,6 +2,8 @@ import fc from "fast-check";
 import { defineWorkflow } from "stepwell";
 import { describe, expect, test } from "vitest";
 import { Redactor } from "../../src/telemetry/redact.ts";
+import { encode } from "../../src/values/codec.ts";
+import { toJson } from "../../src/values/json.ts";
 import { project, startProcess } from "../support/cli.ts";
 import { openEngine, runToEnd, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
@@ -236,4 +238,34 @@ test("a secret is redacted wherever in a value it stands", () => {
     ),
     { seed: 10 },
   );
+});
+
+test("a stored value is redacted just as it would be piece by piece", () => {
+  const redactor = new Redactor([]);
+  const words = [
+    "token",
+    "pin",
+    "spin",
+    "api_key",
+    "a@b.test",
+    "\nsk-abcdefghijklmnop",
+    "password=x",
+    "41",
+    "x",
+  ];
+  const word = fc.constantFrom(...words);
+  const { value } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      word,
+      fc.constantFrom(41, 4242424242424242, 7n, null),
+      fc.array(tie("value"), { maxLength: 2 }),
+      fc.dictionary(word, tie("value"), { maxKeys: 2, noNullPrototype: true }),
+    ),
+  }));
+  const property = fc.property(value, fc.constantFrom("41", undefined), (given, subject) => {
+    expect(redactor.payload(encode(given, "It"), subject)).toBe(
+      JSON.stringify(redactor.value(toJson(given), subject)),
+    );
+  });
+  fc.assert(property, { seed: 10, numRuns: 1000 });
 });
