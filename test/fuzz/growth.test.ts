@@ -2,6 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { check } from "../../src/definitions/compile.ts";
 import { encode } from "../../src/values/codec.ts";
+import { refuseNesting } from "../../src/values/nesting.ts";
 import { validate } from "../../src/values/schema.ts";
 
 const times = (count, each) => Array.from({ length: count }, (_, index) => each(index));
@@ -71,4 +72,10 @@ describe("a definition's patterns", () => {
 test("errors that share their causes are refused for their size", () => {
   const error = times(40, () => 0).reduce((a) => Object.assign(new Error("no"), { a, b: a }), 1);
   expect(() => encode(error, "It")).toThrow(/over the limit/);
+});
+
+test("long JSON is refused for its depth before it is parsed, and brackets in its text do not count", () => {
+  expect(() => refuseNesting("[".repeat(4e7), "It")).toThrow("It nests deeper than 100 levels");
+  const value = times(3000, () => [{ '\\"[': `"${"[{".repeat(200)}\\` }]);
+  expect(refuseNesting(JSON.stringify(value), "It")).toBeUndefined();
 });
