@@ -105,10 +105,10 @@ export default [
     check: ({ run }) => run.workflow === "rare",
   },
   {
-    name: "get a long run",
+    name: "get the end of a long run",
     size: STEPS,
     given: longRun,
-    api: ({ runs }, { runId }) => runs.get(runId),
+    api: ({ runs }, { runId }) => runs.get(runId, { limit: 100 }),
     tool: ({ runId }) => ["show_run", { run: runId }],
     cli: ({ runId }) => ["runs", "show", runId],
     prints: /finish +1 +failed/,

@@ -24,6 +24,7 @@ export default [
   running("continueAsNew", "rounds", [50, "rounds"]),
   running("steps under a cost cap", "capped", [200, "steps"]),
   running("children under a cost cap", "capped-family", [30, "children"]),
+  running("children under a cost cap, 10 at once", "capped-queue", [100, "children"]),
   running("streaming", "talker", [500, "chunks"]),
   {
     ...running("rollbacks", "saga", [50, "steps"]),

@@ -78,6 +78,11 @@ export const cappedFamily = define(
   (wf, count) => length(wf.parallel(range(count), () => wf.child("child", capped, 1))),
   { limits: { maxCostUsd: 1000 } },
 );
+export const cappedQueue = define(
+  "capped-queue",
+  (wf, count) => length(wf.parallel(range(count), () => wf.child("child", capped, 1), { concurrency: 10 })),
+  { limits: { maxCostUsd: 1000 } },
+);
 export const mailbox = define("mailbox", async (wf, count) => {
   await wf.waitForEvent("open", { type: "open" });
   for (const _ of range(count)) await wf.waitForEvent("letter", { type: "letter" });
