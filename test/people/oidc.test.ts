@@ -1,5 +1,5 @@
 import { addPerson, createHandler, removePerson } from "stepwell/server";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { openServer } from "../server/support.ts";
 import { sqlite } from "../support/stores.ts";
 import { openProvider } from "./provider.ts";
@@ -88,6 +88,8 @@ test("an address is believed when the provider vouches for it, or is silent and 
     [{ email: LEAD, email_verified: "false" }, undefined, unverified],
     [{ email: LEAD, email_verified: false, xms_edov: true }, undefined, unverified],
     [{ email: staff, xms_edov: false }, undefined, unverified],
+    [{ email: staff }, { email_verified: false }, unverified],
+    [{ email_verified: false }, { email: staff }, unverified],
     [{}, undefined, /did not give your mail address/],
   ]) {
     claims = { id_token, userinfo };
@@ -105,6 +107,47 @@ test("whoever is later given a person's address does not get their role", async 
   await removePerson(engine, LEAD);
   await addPerson(engine, { email: LEAD, role: "viewer" });
   expect(await outcomeOf(url, "second")).toBe(LEAD);
+});
+
+/** Stands in for Entra's endpoint for all tenants. Any other address but the server's own is an error. */
+async function withAllTenants(trustedDomains) {
+  const [entra, publicUrl] = ["https://login.microsoftonline.com", "http://127.0.0.1:7333"];
+  const oidc = { issuer: `${entra}/common/v2.0`, clientId: "stepwell", trustedDomains };
+  const { url, engine } = await openServer(sqlite, { oidc, publicUrl });
+  await addPerson(engine, { email: LEAD, role: "admin" });
+  const metadata = {
+    issuer: `${entra}/{tenantid}/v2.0`,
+    ...{ authorization_endpoint: `${entra}/authorize`, token_endpoint: `${entra}/token` },
+  };
+  let token: object;
+  const real = fetch;
+  vi.stubGlobal("fetch", async (address, init) => {
+    if (String(address).startsWith(url)) return real(address, init);
+    if (String(address).endsWith("/openid-configuration")) return Response.json(metadata);
+    expect(String(address)).toBe(metadata.token_endpoint);
+    const parts = [{ alg: "RS256" }, token, {}].map((part) => Buffer.from(JSON.stringify(part)));
+    const id_token = parts.map((part) => part.toString("base64url")).join(".");
+    return Response.json({ access_token: "a", token_type: "bearer", id_token });
+  });
+  onTestFinished(() => void vi.unstubAllGlobals());
+  return async (tid, claims = {}) => {
+    const tab = browser(url);
+    const asked = new URL((await tab.open("/auth/oidc")).headers.get("location")).searchParams;
+    const iat = Math.floor(Date.now() / 1000);
+    token = {
+      ...{ iss: `${entra}/${tid}/v2.0`, tid, sub: `lead of ${tid}`, aud: "stepwell", iat, exp: iat + 600 },
+      ...{ nonce: asked.get("nonce"), email: LEAD, ...claims },
+    };
+    const page = await (await tab.open(`/auth/oidc/callback?code=c&state=${asked.get("state")}`)).text();
+    return (await tab.me()).who?.email ?? page;
+  };
+}
+
+test("at an issuer for many tenants, no domain is trusted, and another tenant's account is another account", async () => {
+  const signIn = await withAllTenants(["example.test"]);
+  expect(await signIn("ours", { xms_edov: true })).toBe(LEAD);
+  expect.soft(await signIn("theirs")).toContain("does not say whether");
+  expect(await signIn("theirs", { xms_edov: true, sub: "new" })).toContain("with another account");
 });
 
 test("a setup that cannot be safe, or cannot work, is refused at the start", async () => {

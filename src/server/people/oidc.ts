@@ -50,9 +50,11 @@ function checkDomains(domains: unknown = []): string[] {
 
 /** Microsoft Entra sends `xms_edov` in place of `email_verified`, and some providers send a boolean as text. */
 function addressIn({ email, email_verified, xms_edov }: Record<string, unknown>): Omit<Identity, "account"> {
-  if (typeof email !== "string") return {};
   const said = email_verified ?? xms_edov ?? undefined;
-  return { email, verified: said === undefined ? undefined : said === true || said === "true" };
+  return {
+    email: typeof email === "string" ? email : undefined,
+    verified: said === undefined ? undefined : said === true || said === "true",
+  };
 }
 
 const library = () => import("openid-client");
@@ -103,18 +105,20 @@ export class Oidc {
       idTokenExpected: true,
     });
     const claims = tokens.claims() as IDToken;
+    const { issuer, userinfo_endpoint } = configuration.serverMetadata();
     let { email, verified } = addressIn(claims);
     // The code flow lets a provider keep either claim for its UserInfo endpoint.
-    if (verified === undefined && configuration.serverMetadata().userinfo_endpoint) {
+    if ((email === undefined || verified === undefined) && userinfo_endpoint) {
       const more = addressIn(await client.fetchUserInfo(configuration, tokens.access_token, claims.sub));
+      // A yes is only for the address that came with it. A no holds wherever it was said.
+      const isDenied = verified === false || more.verified === false;
       if (more.email) ({ email, verified } = more);
+      if (isDenied) verified = false;
     }
-    if (this.trustedDomains.some((domain) => folded(email ?? "").endsWith(`@${domain}`))) verified ??= true;
-    return {
-      account: { issuer: claims.iss, clientId: this.options.clientId, subject: claims.sub },
-      email,
-      verified,
-    };
+    // At Entra's issuer for all tenants, each token names its own tenant's, and anyone can make a tenant.
+    const trusted = claims.iss === issuer ? this.trustedDomains : [];
+    if (trusted.some((domain) => folded(email ?? "").endsWith(`@${domain}`))) verified ??= true;
+    return { account: { issuer, clientId: this.options.clientId, subject: claims.sub }, email, verified };
   }
 
   /** At first use, so that a provider that is down keeps no server from starting. */
