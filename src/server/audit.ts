@@ -170,14 +170,17 @@ export class Audit {
     return new Note(sheet, { at, action, who, target, outcome: "allowed" });
   }
 
-  /** Notes a read that its caller keeps repeating. One entry, on disk when this resolves, stands for the repeats. */
+  /**
+   * Notes a read that its caller keeps repeating. One entry, on disk when this resolves, stands for the repeats.
+   * It says so, since any caller may ask for this, and a later repeat may show data that the first read did not.
+   */
   polled(project: string, read: PolledRead): Promise<void> {
     const { action, who, target, refusal } = read;
     const key = digest(JSON.stringify([project, read]));
     const now = this.core.clock.now();
     let poll = this.polls.get(key);
     if (!poll || now - poll.lastAt >= POLL_PAUSE_MS || now - poll.at >= POLL_SPAN_MS) {
-      const note = this.note(project, action, who, target);
+      const note = this.note(project, action, { ...who, mode: "polling" }, target);
       poll = { at: now, lastAt: now, saved: refusal ? note.refuse(refusal) : note.saved() };
       poll.saved.catch(() => this.polls.delete(key));
     }

@@ -7,13 +7,13 @@ import { broken } from "./support.ts";
 
 const MINUTE_MS = 60_000;
 
+const polling = (url, init) => fetch(url, { ...init, headers: { ...init.headers, "stepwell-polling": "1" } });
+
 async function withPoller() {
   const clock = skippingClock();
   const engine = await openEngine({ db: await sqlite.newDb(), workflows: [broken], clock });
   const server = await listen(engine, { port: 0 });
   onTestFinished(() => server.close({ grace: 0 }));
-  const polling = (url, init) =>
-    fetch(url, { ...init, headers: { ...init.headers, "stepwell-polling": "1" } });
   const newPoller = async (project = undefined) => {
     const { apiKey } = await createKey(engine, { scopes: ["admin"], project });
     return connect({ url: server.url, apiKey, fetch: polling });
@@ -21,7 +21,7 @@ async function withPoller() {
   const poller = await newPoller();
   const entries = async (action) =>
     (await poller.audit.list({ action })).entries.map(({ target, outcome }) => [target, outcome]);
-  return { clock, poller, newPoller, entries };
+  return { engine, url: server.url, clock, poller, newPoller, entries };
 }
 
 test("repeats of a poll share an audit entry, and other reads, callers and commands do not", async () => {
@@ -45,6 +45,15 @@ test("repeats of a poll share an audit entry, and other reads, callers and comma
     [runId, "run_not_found"],
     [runId, "allowed"],
   ]);
+});
+
+test("an entry that stands for repeats says so, and never stands for a plain read", async () => {
+  const { engine, url } = await withPoller();
+  const { apiKey } = await createKey(engine, { scopes: ["admin"] });
+  const [plain, poller] = [connect({ url, apiKey }), connect({ url, apiKey, fetch: polling })];
+  for (const client of [poller, poller, plain]) await client.runs.list();
+  const { entries } = await plain.audit.list({ action: "list_runs" });
+  expect(entries.map(({ who }) => who.mode)).toEqual([undefined, "polling"]);
 });
 
 test("a poll has a new entry after a pause, and once a day", async () => {
