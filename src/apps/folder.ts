@@ -6,6 +6,8 @@ import { derive, NONCE_BYTES, seal, unseal } from "../store/encryption/keyring.t
 import type { Store } from "../store/store.ts";
 
 export const KEY_FILE = "node.key";
+/** In a folder whose apps have moved. */
+export const RETIRED_KEY_FILE = `${KEY_FILE}.moved`;
 
 export const isOnServer = ({ label }: Pick<Store, "label">) => label.includes("://");
 

@@ -14,13 +14,15 @@ import { withEither } from "./open.ts";
 import type { SharedOptions } from "./options.ts";
 import { reserveStdout, writeOut } from "./output.ts";
 
-async function serve(tools: Tools): Promise<void> {
+async function serve(tools: Tools, db?: string): Promise<void> {
   const over = new Promise((resolve) => {
     process.stdin.on("end", resolve);
     process.once("SIGINT", resolve).once("SIGTERM", resolve);
   });
   // What workflows print goes to standard error, so the protocol has the real stream to itself.
-  await createMcpServer(withFolders(tools, readApp)).connect(new LineTransport(process.stdin, writeOut));
+  await createMcpServer(withFolders(tools, (dir) => readApp(dir, db))).connect(
+    new LineTransport(process.stdin, writeOut),
+  );
   await over;
 }
 
@@ -36,13 +38,14 @@ export async function mcp(paths: string[], options: SharedOptions & { scope?: st
   const remote = async (client: Client) => {
     // Says in our own words what is wrong with the address or the key.
     await client.workflows.list();
-    await serve(await toolsAt(url as string, apiKey));
+    await serve(await toolsAt(url as string, apiKey), options.db);
   };
   const local = (engine: Engine, project: string) => {
     void storeDrawings(engine, loaded);
     const caller = { project, scopes: [scope], who: { via: "mcp" } };
     return serve(
       toolsOf(localService(engine, { notices: {} }), caller, (operation) => asYou(caller, operation)),
+      options.db,
     );
   };
   const opening =

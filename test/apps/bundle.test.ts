@@ -1,5 +1,12 @@
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { checkBundle } from "../../src/apps/bundle.ts";
+import { Folder } from "../../src/apps/folder.ts";
+import { readApp } from "../../src/cli/apps/files.ts";
+import { writeFiles } from "../support/cli.ts";
+import { openEngine } from "../support/engine.ts";
+import { tempDir } from "../support/stores.ts";
 
 const APP = { "wirl.json": '{ "app": "shop", "server": "server.js" }', "server.js": "export default {};" };
 
@@ -39,4 +46,36 @@ test.each([
   ],
 ])("refuses an app that could not load, naming the cause (%#)", async (files, cause) => {
   await expect(check(files)).rejects.toThrow(cause);
+});
+
+const pathsIn = (dir) => readApp(dir, join(dir, "store")).map(({ path }) => path);
+
+test("a deploy leaves out a store and an apps' folder, whatever their names", async () => {
+  const dir = tempDir();
+  writeFiles(dir, { ...APP, ".env": "KEY=1", "old.sqlite3": "", "notes-wal": "text" });
+  await openEngine({ db: join(dir, "store"), workflows: [] });
+  new Folder(join(dir, "hosted")).settle();
+  expect(pathsIn(dir).sort()).toEqual(["notes-wal", "server.js", "wirl.json"]);
+});
+
+test.each(["../secrets", "../secrets/key", ".env", "..", ".", "hosted/node.key"])(
+  "a deploy does not follow a link to %s",
+  (target) => {
+    const root = tempDir();
+    const dir = join(root, "app");
+    writeFiles(root, { "secrets/key": "secret" });
+    writeFiles(dir, { ...APP, ".env": "KEY=1", "hosted/node.key": "secret" });
+    symlinkSync(target, join(dir, "data"));
+    expect(() => pathsIn(dir)).toThrow(/data is a link/);
+  },
+);
+
+test("a deploy follows a link to the folder itself, and one to what it takes anyway", () => {
+  const root = tempDir();
+  writeFiles(join(root, "app"), { ...APP, "v2/a.js": "" });
+  symlinkSync("app", join(root, "current"));
+  symlinkSync("server.js", join(root, "app/main.js"));
+  symlinkSync("v2", join(root, "app/lib"));
+  const paths = ["lib/a.js", "main.js", "server.js", "v2/a.js", "wirl.json"];
+  expect(pathsIn(join(root, "current")).sort()).toEqual(paths);
 });

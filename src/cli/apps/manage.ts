@@ -25,7 +25,7 @@ interface Deployed {
 const listApps = async (options: Where) => (await call<{ apps: AppView[] }>(options, "list_apps", {})).apps;
 
 /** `--app` may be left out while the project has one app. */
-async function nameOf(options: Where): Promise<string> {
+export async function nameOf(options: Where): Promise<string> {
   if (options.app !== undefined) return options.app;
   const names = (await listApps(options)).map(({ app }) => app);
   if (names.length === 1) return names[0] as string;
@@ -37,7 +37,7 @@ export async function deploy(
   options: Where & { name?: string; expires?: string },
 ): Promise<void> {
   const { name: preview, expires } = options;
-  const files = readApp(dir);
+  const files = readApp(dir, options.db);
   // Before a database is made for it.
   await checkBundle(files);
   const result = await call<Deployed>(options, "deploy_app", { files, preview, expires }, { create: true });
