@@ -13,7 +13,7 @@ import {
 import { dirname, join } from "node:path";
 import { copyFile } from "../store/sqlite/upkeep.ts";
 import { StepwellError } from "../values/errors.ts";
-import { type Folder, KEY_FILE } from "./folder.ts";
+import { type Folder, KEY_FILE, RETIRED_KEY_FILE } from "./folder.ts";
 
 /** `to` appears only once it is whole. Gives the files' names. */
 export function copyFolder(from: string, to: string): string[] {
@@ -34,10 +34,11 @@ export function copyFolder(from: string, to: string): string[] {
   return files;
 }
 
-/** Whether `to` is the folder `from` or a copy of it already. One that holds anything else is refused. */
-export function isCopied(from: Folder, to: Folder): boolean {
-  if (from.nodeId === to.nodeId) return true;
-  if (!existsSync(to.path) || readdirSync(to.path).length === 0) return false;
+/** Whether `to` is another folder than `from`. It must be empty: a copy that a rehearsal left has the same key, and old rows. */
+export function mustMove(from: Folder, to: Folder): boolean {
+  if (!existsSync(to.path)) return true;
+  if (realpathSync(from.path) === realpathSync(to.path)) return false;
+  if (readdirSync(to.path).length === 0) return true;
   throw new StepwellError(
     "target_not_empty",
     `The apps' databases would go to ${to.path}, which holds other files, so nothing was copied. Run this in the folder that the server will run in, or move those files away.`,
@@ -45,7 +46,7 @@ export function isCopied(from: Folder, to: Folder): boolean {
 }
 
 /** Whoever has the key is the apps' node, so the folder that is left behind gives it up. Its databases stay. */
-export function retire(from: Folder, to: Folder): void {
-  if (realpathSync(from.path) !== realpathSync(to.path))
-    renameSync(join(from.path, KEY_FILE), join(from.path, `${KEY_FILE}.moved`));
+export function moveFolder(from: Folder, to: Folder): void {
+  copyFolder(from.path, to.path);
+  renameSync(join(from.path, KEY_FILE), join(from.path, RETIRED_KEY_FILE));
 }

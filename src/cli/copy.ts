@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { copyFolder, isCopied, retire } from "../apps/copy.ts";
+import { moveFolder, mustMove } from "../apps/copy.ts";
 import { appsFolder, Folder } from "../apps/folder.ts";
 import { copyToPostgres } from "../store/copy.ts";
 import { noDatabase } from "../store/errors.ts";
@@ -21,7 +21,7 @@ export async function copy(options: SharedOptions & { to: string }): Promise<voi
   if (!existsSync(path)) throw noDatabase(path);
   const [from, to] = [path, options.to].map((label) => new Folder(appsFolder({ label }))) as [Folder, Folder];
   const hasApps = from.nodeId !== undefined;
-  const lacksApps = hasApps && !isCopied(from, to);
+  const movesApps = hasApps && mustMove(from, to);
   let notedAt = Date.now();
   const copied = await copyToPostgres(path, options.to, (rows, totalRows) => {
     if (Date.now() - notedAt < PROGRESS_MS) return;
@@ -29,8 +29,7 @@ export async function copy(options: SharedOptions & { to: string }): Promise<voi
     note(`${rows} of ${totalRows} rows`);
   });
   // Only now is it sure that no server writes to them. A copy that is cut short here is mended by repeating it.
-  if (lacksApps) copyFolder(from.path, to.path);
-  if (hasApps) retire(from, to);
+  if (movesApps) moveFolder(from, to);
   printResult(options, { ...copied, appsFolder: hasApps ? to.path : null }, () => {
     print(`Moved ${plural(copied.runs, "run")} to ${copied.to}. Set db or STEPWELL_DB to it.`);
     if (hasApps)
