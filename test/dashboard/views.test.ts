@@ -105,6 +105,8 @@ describe("the dashboard in Chromium", { timeout: 120_000 }, () => {
     await shows(page, "write", "queued");
     await shows(page, "event tip", "expired");
     await sees(node(page, "input.topics"), "2 rounds");
+    await open(page, "event tip");
+    await sees(step(page), '"on_timeout"');
     await open(page, "write");
     await sees(step(page), '"tea"');
     await command(page, "Supply a result", "Supply", { Result: '"Written"' });

@@ -4,11 +4,16 @@ import { navigate, to } from "../shell/router.tsx";
 import { useShortcuts } from "../shell/shortcuts.ts";
 import { IconButton } from "../ui/Button.tsx";
 import { Section } from "../ui/Value.tsx";
+import { DefinedStep } from "./DefinedStep.tsx";
 import type { Drawing } from "./useDrawing.ts";
 
 const close = () => navigate(to.here({ node: null, op: null }));
 
 function Source({ node, drawing }: { node: GraphNode; drawing: Drawing }) {
+  if (drawing.drawnFrom === "definition") {
+    const id = node.type === "loop" ? node.label : "name" in node && node.name;
+    return id ? <DefinedStep workflow={drawing.graph.name} version={drawing.version} id={id} /> : null;
+  }
   if (!node.at) return null;
   const { file, line } = node.at;
   const kept = drawing.linesAt(node.at);

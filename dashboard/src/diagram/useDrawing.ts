@@ -7,6 +7,7 @@ import { useSession } from "../shell/session.ts";
 
 export interface Drawing {
   graph: WorkflowGraph;
+  version: number;
   warnings: Warning[];
   drawnFrom: GraphAnswer["drawnFrom"];
   /** The source from a node's line on, as far as it is kept. */
@@ -27,7 +28,13 @@ export function useDrawing(workflow: string, version: number, flow: { run?: stri
       data.lines.filter(
         ({ file, line }) => file === at.file && line >= at.line && line < at.line + SOURCE_LINES,
       );
-    return { graph: data.graph, warnings: data.warnings, drawnFrom: data.drawnFrom, linesAt };
+    return {
+      graph: data.graph,
+      version: data.version,
+      warnings: data.warnings,
+      drawnFrom: data.drawnFrom,
+      linesAt,
+    };
   }, [data]);
   return {
     drawing,

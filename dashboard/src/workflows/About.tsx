@@ -1,6 +1,7 @@
 import type { WorkflowSummary } from "../../../src/engine/api/workflows.ts";
 import { api } from "../api/client.ts";
 import { useQuery } from "../api/query.ts";
+import { useDefinition } from "../diagram/DefinedStep.tsx";
 import { RunsTable } from "../runs/RunsTable.tsx";
 import { Link, to } from "../shell/router.tsx";
 import { Loaded } from "../ui/Notices.tsx";
@@ -11,12 +12,7 @@ import { Schedules } from "./Schedules.tsx";
 const RECENT_RUNS = 5;
 
 function Definition({ id, version }: { id: string; version: number }) {
-  const stored = useQuery(
-    [id, version],
-    () => api.call<{ body: unknown }>("get_definition", { id, version }),
-    { everyMs: false },
-  );
-  return <Value title="Definition" value={stored.data?.body} />;
+  return <Value title="Definition" value={useDefinition(id, version)} />;
 }
 
 export function About({ workflow, version }: { workflow: WorkflowSummary; version: number }) {
