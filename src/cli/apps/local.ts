@@ -5,8 +5,8 @@ import { hostings } from "../../server/apps/hosting.ts";
 import type { Caller } from "../../server/caller.ts";
 import { Service, type ServiceOptions } from "../../server/service.ts";
 
-/** These say who owns a new app, who started a run, and who answers a preview's. */
-const BY_NAME = ["deploy_app", "start_flow", "send_flow_event"];
+/** These say who owns a new app, who started a run, who answers a preview's, and who asks for a page. */
+const BY_NAME = ["deploy_app", "start_flow", "send_flow_event", "fetch_app", "fetch_preview"];
 
 /** Names the person at the terminal. They have no browser session, so they still cannot answer a live run. */
 export async function asYou(caller: Caller, operation: string): Promise<Caller> {

@@ -13,6 +13,7 @@ import { page } from "../people/page.ts";
 import { sessionOf, withoutSession } from "../people/sessions.ts";
 import type { Service } from "../service.ts";
 import { CROSS_PATH, Crossing, ENTER_PATH, noApp, SIGN_IN_PATH } from "./crossing.ts";
+import { PASS_HEADER, spendPass } from "./passes.ts";
 import { headersFor, senderOf, type Visit } from "./visit.ts";
 
 /** The protocol takes a post for another page's if either header says so. */
@@ -83,8 +84,9 @@ export class Door {
 
     const headers = passedOn(request.headers);
     headers.cookie = withoutSession(asking.header("cookie") ?? "") || undefined;
-    const key = await keyAuthenticator(core)(asking);
-    if (key) delete headers.authorization;
+    const apiKey = await keyAuthenticator(core)(asking);
+    if (apiKey) delete headers.authorization;
+    const key = (await spendPass(core, site, asking.header(PASS_HEADER))) ?? apiKey;
     const visit: Visit = {};
     if (!isPublicPath(site, pathname)) {
       const person =

@@ -13,9 +13,9 @@ import { checkBounds } from "../../flows/spec.ts";
 import { invalid } from "../../values/check.ts";
 import { toMs } from "../../values/duration.ts";
 import { quote, StepwellError } from "../../values/errors.ts";
+import { fetchPage, type PageRequest } from "../apps/fetching.ts";
 import { hostings } from "../apps/hosting.ts";
-import { fetchPage } from "../apps/visit.ts";
-import { operation } from "../operation.ts";
+import { type Call, operation } from "../operation.ts";
 import { checkEmail, findPerson } from "../people/people.ts";
 import * as s from "./schemas.ts";
 
@@ -86,6 +86,26 @@ const AppSchema = s.component(
     connections,
   }),
 );
+
+const pageRequest = {
+  path: z.string().max(8192).optional().describe('With any query, such as "/orders?page=2". Default "/".'),
+  method: z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]).optional(),
+  headers: z.record(z.string(), z.string()).optional(),
+  text: z.string().optional().describe("The request's body."),
+};
+
+const Page = z.object({ status: s.count, headers: texts, text: z.string(), truncated: z.boolean() });
+
+async function fetchFrom(
+  { app, preview, ...asked }: PageRequest & { app: string; preview?: string },
+  call: Call,
+) {
+  const { core, project } = call;
+  const site = siteIn(ownApp(await readApp(core, app), project, app), preview, core.clock.now());
+  if (site) return fetchPage(call, site, asked);
+  if (preview !== undefined) throw noPreview(app, preview);
+  throw new StepwellError("version_not_found", `${app} has no live version. Deploy one, or name a preview.`);
+}
 
 const Cancelled = s.component("RunsCancelled", z.object({ cancelled: s.count }));
 const onApp = { scope: "admin", target: "app" } as const;
@@ -216,34 +236,24 @@ export const apps = [
 
   operation({
     ...onApp,
+    name: "fetch_app",
+    summary: "Send a request to one of a live app's pages, and read the answer",
+    method: "POST",
+    path: "/apps/{app}/fetch",
+    input: z.strictObject({ app: s.name, ...pageRequest }),
+    output: Page,
+    handle: fetchFrom,
+  }),
+
+  operation({
+    ...onApp,
     name: "fetch_preview",
     summary: "Send a request to one of a preview's pages, and read the answer",
     method: "POST",
     path: "/apps/{app}/previews/{preview}/fetch",
-    input: z.strictObject({
-      app: s.name,
-      preview: s.name,
-      path: z
-        .string()
-        .max(8192)
-        .optional()
-        .describe('With any query, such as "/orders?page=2". Default "/".'),
-      method: z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]).optional(),
-      headers: z.record(z.string(), z.string()).optional(),
-      text: z.string().optional().describe("The request's body."),
-    }),
-    output: z.object({ status: s.count, headers: texts, text: z.string(), truncated: z.boolean() }),
-    async handle({ app: name, preview, text: body, ...asked }, { core, project, service, caller }) {
-      const app = ownApp(await readApp(core, name), project, name);
-      const site = siteIn(app, preview, core.clock.now());
-      if (!site) throw noPreview(name, preview);
-      const host = hostings.get(service)?.host;
-      if (host && (await host.adopt(app))) return fetchPage(host, site, caller, { ...asked, body });
-      throw new StepwellError(
-        "app_elsewhere",
-        `Only the server that hosts ${name} has its pages. Ask that one, by its --url.`,
-      );
-    },
+    input: z.strictObject({ app: s.name, preview: s.name, ...pageRequest }),
+    output: Page,
+    handle: fetchFrom,
   }),
 
   operation({

@@ -21,7 +21,7 @@ export interface Grant extends GrantTerms {
 }
 
 type Stored = GrantTerms & { email: string; personId: string; expiresAt: number };
-type Kind = "link" | "session";
+type Kind = "link" | "session" | "pass";
 
 export const grantId = (kind: Kind, secret: string) => `${kind}/${hash("sha256", secret, "base64url")}`;
 
