@@ -113,6 +113,8 @@ export interface RunDetail<Output = unknown> {
   moreAttempts: boolean;
   timers: Timer[];
   waits: Wait[];
+  /** The length of its journal. */
+  eventCount: number;
 }
 
 /** One line of a run's journal. docs/journal.md lists the kinds and their fields. */

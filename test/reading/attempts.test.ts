@@ -58,6 +58,7 @@ describe.each(stores)("$name", (store) => {
         expect(moreAttempts).toBe(limit < all.length);
       }
     }
+    expect((await runs.get(runId)).eventCount).toBe((await journalOf({ runs }, runId)).length);
     await expect(runs.get(runId, { limit: 1001 })).rejects.toThrow(/limit/);
   });
 

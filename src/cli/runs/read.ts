@@ -12,6 +12,8 @@ import { drained, note, print, printJson, printResult } from "../output.ts";
 import { type Cell, printTable } from "../table.ts";
 
 const ATTEMPTS_SHOWN = 100;
+/** How far back in a journal the answers that people gave are looked for. */
+const EVENTS_SEARCHED = 10_000;
 const NAME_LENGTH = 60;
 
 const styled = (standing: string): Cell => [styleOf(standing), standing];
@@ -113,7 +115,7 @@ export function show(id: string, options: SharedOptions): Promise<void> {
     const detail = await runs.get(id, options.json ? {} : { limit: ATTEMPTS_SHOWN });
     if (options.json) return printJson(detail);
     const answers: string[] = [];
-    for await (const event of journalOf(runs, id)) {
+    for await (const event of journalOf(runs, id, Math.max(0, detail.eventCount - EVENTS_SEARCHED))) {
       const answer = answerIn(event);
       if (answer) answers.push(`${event.name}, ${answer}`);
     }
@@ -152,8 +154,8 @@ export function watch(id: string, options: SharedOptions): Promise<void> {
   });
 }
 
-async function* journalOf(runs: Runs, id: string): AsyncGenerator<RunEvent> {
-  for (let after = -1, more = true; more; ) {
+async function* journalOf(runs: Runs, id: string, from = 0): AsyncGenerator<RunEvent> {
+  for (let after = from - 1, more = true; more; ) {
     const page = await runs.journal(id, { after });
     yield* page.events;
     after += page.events.length;

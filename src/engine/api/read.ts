@@ -27,7 +27,14 @@ export async function getRun(
   const { attempts, more } = wanted
     ? await latestAttempts(core, state, limit)
     : { attempts: [], more: false };
-  return { run: toRun(state), attempts, moreAttempts: more, timers: timersOf(state), waits: waitsOf(state) };
+  return {
+    run: toRun(state),
+    attempts,
+    moreAttempts: more,
+    timers: timersOf(state),
+    waits: waitsOf(state),
+    eventCount: state.seq,
+  };
 }
 
 export const checkAfter = (after = -1) => checkInteger(after, "after", -1, Number.MAX_SAFE_INTEGER);

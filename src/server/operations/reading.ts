@@ -143,6 +143,7 @@ export const reading = [
       more_attempts: z.boolean().describe("Earlier attempts were left out. The journal has them."),
       timers: z.array(Timer),
       waits: z.array(Wait),
+      event_count: s.count.describe("The length of its journal."),
     }),
     handle: async ({ run, ...options }, call) => call.api.runs.get(await idOf(call, run), options),
   }),
