@@ -4,6 +4,7 @@ import { buffer } from "node:stream/consumers";
 import { invalid } from "../values/check.ts";
 import { messageOf, StepwellError } from "../values/errors.ts";
 import { MAX_VALUE_BYTES } from "../values/limits.ts";
+import { refuseNesting } from "../values/nesting.ts";
 import { refuseRounding } from "../values/rounding.ts";
 import { decodeText } from "../values/text.ts";
 
@@ -33,6 +34,7 @@ export async function readJsonOption(flag: string, given: string | undefined): P
   if (given === undefined) return undefined;
   const file = given.startsWith("@") ? given.slice(1) : undefined;
   const text = file === undefined ? given : await readText(file);
+  refuseNesting(text, file ?? flag);
   let value: unknown;
   try {
     value = JSON.parse(text);

@@ -214,8 +214,14 @@ export class Context implements Wf<unknown> {
       throw invalid(`wf.parallel was given ${quote(items)}. Give an array or another iterable.`);
     const { concurrency = Infinity } = options;
     if (concurrency !== Infinity) checkInteger(concurrency, "concurrency of wf.parallel", 1, MAX_STEPS);
+    const list = [...items];
+    // They would all begin, and fill the memory, before the limit on steps is met.
+    if (Math.min(list.length, concurrency) > MAX_STEPS)
+      throw invalid(
+        `wf.parallel was given ${list.length} items, over the limit of ${MAX_STEPS} steps in a run. Give each step or child a batch of them.`,
+      );
     const group = this.#group("parallel", options);
-    group.parallel([...items], each, concurrency);
+    group.parallel(list, each, concurrency);
     return group.promise;
   }
 
