@@ -1,5 +1,6 @@
 // Which workflows can be started, and which programs this node holds.
 import type { Gate, Quota, Start, Terms } from "../kernel/events.ts";
+import type { RecordChange } from "../kernel/records.ts";
 import { checkName, invalid } from "../values/check.ts";
 import { encode } from "../values/codec.ts";
 import { quote, StepwellError } from "../values/errors.ts";
@@ -12,8 +13,8 @@ import type { InputCheck, Program, Protocol, Workflow } from "./workflow.ts";
 export const WORKFLOW_SPACE = "workflow";
 /** By `name@version`, every version that a node has held. */
 export const VERSION_SPACE = "workflow-version";
-/** By rule, the concurrency or rate limit of the version that new runs get. */
-const LIMIT_SPACE = "limit";
+/** By rule, the concurrency or rate limit of the version that new runs get. Due when it has been raised. */
+export const LIMIT_SPACE = "limit";
 
 export interface WorkflowInfo {
   name: string;
@@ -186,18 +187,25 @@ export class Catalog {
       versions.flatMap((workflow, index) => {
         const value = JSON.stringify(infoOf(workflow));
         const record = { space: VERSION_SPACE, key: `${workflow.name}@${workflow.version}`, value };
-        if (index > 0) return [record];
-        const limits = Object.entries(workflow.gateLimits ?? {}).map(([key, limit]) => ({
-          space: LIMIT_SPACE,
-          key,
-          value: String(limit),
-        }));
-        return [record, { space: WORKFLOW_SPACE, key: workflow.name, value }, ...limits];
+        return index > 0 ? [record] : [record, { space: WORKFLOW_SPACE, key: workflow.name, value }];
       }),
     );
     const { roots, committer } = this.core;
     // A process that runs only its own runs must not change what an app's callers get.
     if (roots) await Promise.all(records.map((record) => committer.write([{ ...record, expect: null }])));
-    else if (records.length > 0) await committer.write(records);
+    else if (records.length > 0) await committer.write([...records, ...(await this.changedLimits())]);
+  }
+
+  private async changedLimits(): Promise<RecordChange[]> {
+    const limits = new Map(this.latest().flatMap(({ gateLimits }) => Object.entries(gateLimits ?? {})));
+    const changes = [...limits].map(async ([key, limit]) => {
+      const before = await this.core.reader.record({ space: LIMIT_SPACE, key });
+      const value = String(limit);
+      if (before?.value === value) return [];
+      // A raise that is still due stays so.
+      const isLowered = before?.dueAt === null && Number(before.value) > limit;
+      return [{ space: LIMIT_SPACE, key, value, dueAt: isLowered ? undefined : 0 }];
+    });
+    return (await Promise.all(changes)).flat();
   }
 }

@@ -4,9 +4,11 @@ import { isUnavailable } from "../../store/errors.ts";
 import type { StoredRecord, Write } from "../../store/store.ts";
 import { hasCode, messageOf } from "../../values/errors.ts";
 import { SCRUB_SPACE, scrub } from "../api/erase.ts";
+import { LIMIT_SPACE } from "../catalog.ts";
 import type { Core } from "../core.ts";
 import { answerMail, dispatch, MAIL_SPACE, REPLY_SPACE } from "../dispatch.ts";
 import { freeSlot } from "../driving/winding-down.ts";
+import { markLines } from "../gates/raised-limit.ts";
 import { Unblocker } from "./blocked.ts";
 import { FollowUps } from "./follow-ups.ts";
 
@@ -125,6 +127,7 @@ export class Chores {
         true,
       );
     if (!core.roots) {
+      lane([LIMIT_SPACE], undefined, (record) => markLines(core, record));
       this.addLane({
         spaces: [SCRUB_SPACE],
         leaseMs: SCRUB_LEASE_MS,

@@ -1,30 +1,35 @@
 // This node's side of one gate: what to read of it, and who then gets its free places.
 import type { Gate } from "../../kernel/events.ts";
-import { type Queued, runOfKey, SPACES } from "../../kernel/records.ts";
+import { type Queued, SPACES } from "../../kernel/records.ts";
 import type { RecordQuery, StoredRecord } from "../../store/store.ts";
 import { FreePlaces, type Place } from "./free-places.ts";
 
 const MIN_PAGE = 8;
 const MAX_PAGE = 500;
-/** How soon to look again at runs whose version no node holds. */
+/** How soon to look again at runs whose version no node holds, or whose admission failed. */
 const UNSERVED_MS = 5000;
 
 /** A run that is about to be started. With no place, it joins the line. */
 export interface Arrival {
   runId: string;
+  gate: Gate;
   priority: number;
   answer(place?: Place, failure?: { error: unknown }): void;
+}
+
+export interface InLine extends Queued {
+  key: string;
 }
 
 /** What a gate's records said, at one moment. */
 export interface Sight {
   limit: number;
   places: StoredRecord[];
-  line: StoredRecord[];
+  line: InLine[];
   now: number;
   first: number;
   /** Whether some node would drive the run. One that none would must not sit in a slot. */
-  isServed(queued: StoredRecord): boolean;
+  isServed(queued: Queued): boolean;
 }
 
 /** What to do next: look again, leave that to the admissions in flight, or put the mark off until then or for good. */
@@ -42,9 +47,12 @@ export interface Look {
   known: FreePlaces | undefined;
 }
 
+/** Runs that were started on either side of a deploy share a gate, and may not agree on its terms. */
+const agree = (a: Gate, b: Gate | undefined) => a.rule === b?.rule && a.limit === b?.limit;
+
 export class Door {
   readonly id: string;
-  /** Unknown until a run has shown it. */
+  /** On the terms of the run whose turn it is. Unknown until a run has shown it. */
   gate?: Gate;
   /** The version of the record which says that the gate may admit a run. */
   mark?: string;
@@ -62,6 +70,8 @@ export class Door {
   private readonly freed: number[] = [];
   /** Set while reading on past runs that cannot be admitted. */
   private skipped?: { after: string; mark: string | undefined };
+  /** Runs that the line moves past until it next comes to rest. */
+  private readonly failed = new Set<string>();
 
   constructor(id: string) {
     this.id = id;
@@ -69,6 +79,10 @@ export class Door {
 
   get idle(): boolean {
     return this.mark === undefined && this.arrivals.length + this.taking.size + this.joining === 0;
+  }
+
+  get hasArrivals(): boolean {
+    return this.arrivals.length > 0;
   }
 
   /** Other runs are likely to come by soon. */
@@ -80,7 +94,7 @@ export class Door {
   arrive(arrival: Arrival): boolean {
     if (this.arrivals.length === 0 && (this.hasLine || this.joining > 0)) this.turnAway(arrival);
     else this.arrivals.push(arrival);
-    return this.arrivals.length > 0;
+    return this.hasArrivals;
   }
 
   /** The commit that took the place, or joined the line, is over. */
@@ -96,6 +110,11 @@ export class Door {
   /** Another node may have taken or freed a place. */
   doubt(): void {
     this.known = undefined;
+  }
+
+  /** The run could not be admitted, for a reason of its own. */
+  passOver(runId: string): void {
+    this.failed.add(runId);
   }
 
   /** Adds the read of the line, and that of the places when it is needed. */
@@ -124,7 +143,7 @@ export class Door {
     this.skipped = undefined;
     this.hasLine = line.length > 0 || skipped !== undefined;
     if (!look.gate) {
-      if (line[0]) this.gate ??= (JSON.parse(line[0].value) as Queued).gate;
+      this.gate ??= line[0]?.gate;
       return line[0] ? "look" : { dueAt: undefined };
     }
     if (look.known && look.known.limit !== limit) {
@@ -137,18 +156,20 @@ export class Door {
     const admitting = new Set(look.taking.values());
     let unserved = skipped !== undefined;
     for (const queued of line) {
-      if (free.room <= 0) break;
-      const runId = runOfKey(queued.key);
+      const { runId, gate } = queued;
       if (admitting.has(runId)) continue;
-      if (sight.isServed(queued)) admit(runId, this.take(runId, free));
-      else unserved = true;
+      if (!sight.isServed(queued) || this.failed.has(runId)) unserved = true;
+      else if (!agree(gate, look.gate)) return this.changeTerms(look, free, gate);
+      else if (free.room > 0) admit(runId, this.take(runId, free));
+      else break;
     }
     const more = line.length === look.pageSize && free.room > 0;
     this.letIn(look, free, !more && !unserved);
-    if (more && unserved) this.skipped = { after: (line.at(-1) as StoredRecord).key, mark: look.mark };
+    if (more && unserved) this.skipped = { after: (line.at(-1) as InLine).key, mark: look.mark };
     if (more) return "look";
+    if (this.hasLine && (look.taking.size > 0 || free.room < room)) return "wait";
+    this.failed.clear();
     if (!this.hasLine) return { dueAt: undefined };
-    if (look.taking.size > 0 || free.room < room) return "wait";
     return { dueAt: room > 0 ? now + UNSERVED_MS : free.soonestAt };
   }
 
@@ -158,9 +179,17 @@ export class Door {
     for (const arrival of this.arrivals.splice(0)) this.turnAway(arrival, { error });
   }
 
+  private changeTerms(look: Look, free: FreePlaces, gate: Gate): Next {
+    this.letIn(look, free, false);
+    this.gate = gate;
+    this.doubt();
+    return "look";
+  }
+
   private letIn(look: Look, free: FreePlaces, lineIsDone: boolean): void {
     for (const arrival of this.arrivals.splice(0, look.arrivals).sort((a, b) => b.priority - a.priority)) {
-      if (lineIsDone && look.joining === 0 && free.room > 0) arrival.answer(this.take(arrival.runId, free));
+      if (lineIsDone && look.joining === 0 && free.room > 0 && agree(arrival.gate, look.gate))
+        arrival.answer(this.take(arrival.runId, free));
       else this.turnAway(arrival);
     }
   }

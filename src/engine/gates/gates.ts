@@ -2,15 +2,18 @@
 import type { Gate, Start } from "../../kernel/events.ts";
 import { gateOfKey, type Queued, SPACES } from "../../kernel/records.ts";
 import { nextGate } from "../../kernel/state.ts";
+import { isUnavailable } from "../../store/errors.ts";
 import type { RecordQuery, StoredRecord } from "../../store/store.ts";
-
+import { hasCode } from "../../values/errors.ts";
 import type { Core } from "../core.ts";
 import { dispatch } from "../dispatch.ts";
 import { liveNodes } from "../membership.ts";
-import { Door, type Look, type Next, type Sight } from "./door.ts";
+import { Door, type InLine, type Look, type Next, type Sight } from "./door.ts";
 import { indexOf, type Place } from "./free-places.ts";
 
 const MAX_DOORS_A_READ = 200;
+
+const inLine = ({ key, value }: StoredRecord): InLine => Object.assign(JSON.parse(value) as Queued, { key });
 
 export class Gates {
   private readonly core: Core;
@@ -79,8 +82,9 @@ export class Gates {
           failure ??= failed;
           if (--left === 0) done(failure);
         };
-        door.gate ??= gates[index];
-        if (door.arrive({ runId, priority, answer })) this.look(door);
+        const gate = gates[index] as Gate;
+        door.gate ??= gate;
+        if (door.arrive({ runId, gate, priority, answer })) this.look(door);
       }
     });
     try {
@@ -158,13 +162,16 @@ export class Gates {
       core.reader.scans(queries),
       core.catalog.limitsOf(looks.flatMap(({ gate }) => gate ?? [])),
     ]);
-    const isServed = await this.servedCheck(pages);
-    const now = core.clock.now();
     let at = 0;
-    for (const [index, door] of doors.entries()) {
-      const look = looks[index] as Look;
-      const line = pages[at++] as StoredRecord[];
-      const places = look.gate && !look.known ? (pages[at++] as StoredRecord[]) : [];
+    const seen = looks.map((look) => ({
+      look,
+      line: (pages[at++] as StoredRecord[]).map(inLine),
+      places: look.gate && !look.known ? (pages[at++] as StoredRecord[]) : [],
+    }));
+    const isServed = await this.servedCheck(seen.flatMap(({ line }) => line));
+    const now = core.clock.now();
+    for (const [index, { look, line, places }] of seen.entries()) {
+      const door = doors[index] as Door;
       const sight = {
         limit: look.gate ? limitOf(look.gate) : 0,
         places,
@@ -178,26 +185,20 @@ export class Gates {
     }
   }
 
-  private async servedCheck(pages: StoredRecord[][]): Promise<Sight["isServed"]> {
+  private async servedCheck(queued: Queued[]): Promise<Sight["isServed"]> {
     const { core } = this;
-    const others = new Map<StoredRecord, string>();
-    for (const record of pages.flat()) {
-      if (record.space !== SPACES.queue) continue;
-      const { program, rootId } = JSON.parse(record.value) as Queued;
-      if (!core.catalog.programs.has(program) || core.roots?.has(rootId) === false)
-        others.set(record, program);
-    }
-    const nodes = others.size > 0 ? [...(await liveNodes(core)).values()] : [];
-    return (record) => {
-      const program = others.get(record);
-      return program === undefined || nodes.some(({ programs }) => programs.includes(program));
-    };
+    const isOwn = ({ program, rootId }: Queued) =>
+      core.catalog.programs.has(program) && core.roots?.has(rootId) !== false;
+    const nodes = queued.every(isOwn) ? [] : [...(await liveNodes(core)).values()];
+    return (run) => isOwn(run) || nodes.some(({ programs }) => programs.includes(run.program));
   }
 
   private admit(door: Door, runId: string, place: Place): void {
     const leave = () => this.leave(door, place);
     dispatch(this.core, runId, "admit", place).then(leave, (error) => {
       door.doubt();
+      if (!hasCode(error, "stale") && !hasCode(error, "store_full") && !isUnavailable(error))
+        door.passOver(runId);
       this.core.chores.trouble(error);
       leave();
     });
@@ -205,7 +206,7 @@ export class Gates {
 
   private follow(door: Door, { mark }: Look, next: Next): void {
     if (next === "look" || door.mark !== mark) {
-      if (!this.core.closing) this.look(door);
+      if (!this.core.closing || door.hasArrivals) this.look(door);
     } else if (next !== "wait" && mark !== undefined) {
       door.mark = undefined;
       if (next.dueAt === undefined) door.spentMark = mark;
