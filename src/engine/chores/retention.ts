@@ -37,6 +37,8 @@ const PAGE = 1000;
 /** A page goes in small batches, a few at a time, so that the database works on one while live runs have the main thread. */
 const BATCH = 50;
 const BATCHES_AT_ONCE = 3;
+/** When the sweep has fallen behind, and resting less was not enough. */
+const MAX_BATCHES_AT_ONCE = 10;
 const LEASE_MS = 30_000;
 const MAX_GAP_MS = 600_000;
 /** The sweep rests this many times as long as it works, to leave the database to live runs. */
@@ -123,7 +125,8 @@ async function sweepRuns(core: Core, windows: Windows, { place, since, pace }: P
       await removeTrees(core, roots);
     }
   };
-  await Promise.all(Array.from({ length: BATCHES_AT_ONCE }, removeBatches));
+  const atOnce = Math.min(Math.floor(BATCHES_AT_ONCE * (isFresh ? PACE / pace : 1)), MAX_BATCHES_AT_ONCE);
+  await Promise.all(Array.from({ length: atOnce }, removeBatches));
 
   const [first, last] = [rows[0], rows[PAGE - 1]];
   if (!first || !last) return { place: await nextProject(core, windows, project) };
