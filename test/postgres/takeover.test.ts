@@ -25,7 +25,7 @@ test.each([0, 250, 499])(
     const [clock, db] = [new VirtualClock(), new MemoryStore()];
     const node = (body) => {
       const workflow = defineWorkflow({ meta: { name: "job" }, run: (wf) => wf.do("work", body) });
-      return clock.finish(createEngine({ db, clock, workflows: [workflow] }));
+      return createEngine({ db, clock, workflows: [workflow] });
     };
     const [vanished, heir] = [await node(() => new Promise(() => {})), await node(() => "heir")];
     const { runId } = await clock.finish(vanished.runs.start({ workflow: "job" }));
