@@ -28,7 +28,7 @@ export function RunsPage() {
   const { param } = useRoute();
   const filter = { workflow: param("workflow"), status: param("status"), phase: param("phase") } as RunFilter;
   const traceId = param("trace");
-  const options = { ...filter, traceId, cursor: param("cursor") };
+  const options = { ...filter, traceId, cursor: param("cursor"), brief: true };
   const page = useQuery([options], () => api.runs.list(options));
 
   // A selection belongs to the list that it was made in.

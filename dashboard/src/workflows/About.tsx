@@ -17,7 +17,7 @@ function Definition({ id, version }: { id: string; version: number }) {
 
 export function About({ workflow, version }: { workflow: WorkflowSummary; version: number }) {
   const { name, kind, schedules, inputSchema } = workflow;
-  const recent = useQuery([name], () => api.runs.list({ workflow: name, limit: RECENT_RUNS }));
+  const recent = useQuery([name], () => api.runs.list({ workflow: name, limit: RECENT_RUNS, brief: true }));
   return (
     <div className="panel">
       <div className="panel-body">
