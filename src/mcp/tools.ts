@@ -13,6 +13,8 @@ interface Entry {
   /** Fields of the operation that the tool lacks, and that it cannot go without. */
   without?: string[];
   needs?: string[];
+  /** In place of the operation's, which would fill a model's context. */
+  defaults?: Record<string, unknown>;
 }
 
 /** Left out on purpose: only a person decides an approval, and a connection's key never passes through a model. */
@@ -20,8 +22,8 @@ const ENTRIES: Record<string, Entry> = {
   list_workflows: { of: "list_workflows" },
   show_diagram: { of: "get_graph" },
   start_run: { of: "start_run", adds: true },
-  list_runs: { of: "list_runs" },
-  show_run: { of: "get_run" },
+  list_runs: { of: "list_runs", defaults: { brief: true } },
+  show_run: { of: "get_run", defaults: { limit: 20 } },
   why_run: { of: "get_run_why" },
   show_logs: { of: "list_run_logs" },
   send_event: { of: "signal_run", adds: true },
@@ -56,14 +58,14 @@ const ENTRIES: Record<string, Entry> = {
   delete_app: { of: "delete_app" },
 };
 
-function narrowed(operation: Operation, { without = [], needs = [] }: Entry): Operation {
+function narrowed(operation: Operation, { without = [], needs = [], defaults }: Entry): Operation {
   const { shape } = operation.input;
   const kept = Object.keys(shape).filter((field) => !without.includes(field));
-  const fields = kept.map((field) => [
-    field,
-    needs.includes(field) ? shape[field].nonoptional() : shape[field],
-  ]);
-  return without.length + needs.length > 0
+  const fields = kept.map((field) => {
+    if (defaults && field in defaults) return [field, shape[field].default(defaults[field])];
+    return [field, needs.includes(field) ? shape[field].nonoptional() : shape[field]];
+  });
+  return defaults || without.length + needs.length > 0
     ? { ...operation, input: z.strictObject(Object.fromEntries(fields)) }
     : operation;
 }
