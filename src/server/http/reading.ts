@@ -2,6 +2,7 @@
 import type { z } from "zod";
 import { invalid } from "../../values/check.ts";
 import { messageOf, quote, StepwellError } from "../../values/errors.ts";
+import { refuseNesting } from "../../values/nesting.ts";
 import { refuseRounding } from "../../values/rounding.ts";
 import type { Exchange } from "./exchange.ts";
 
@@ -14,8 +15,10 @@ export async function readObject(exchange: Exchange): Promise<Record<string, unk
   let value: unknown;
   try {
     text = utf8.decode(bytes);
+    refuseNesting(text, "The body");
     value = text ? JSON.parse(text) : {};
   } catch (error) {
+    if (error instanceof StepwellError) throw error;
     throw new StepwellError("invalid_json", `The body is not JSON in UTF-8: ${messageOf(error)}`);
   }
   if (typeof value !== "object" || value === null || Array.isArray(value))
