@@ -7,6 +7,7 @@ import { decode, type Payload } from "../../values/codec.ts";
 import { formatMs } from "../../values/duration.ts";
 import { quote } from "../../values/errors.ts";
 import type { Core } from "../core.ts";
+import { FreePlaces } from "../gates/free-places.ts";
 import { liveNodes } from "../membership.ts";
 import type { Request } from "./approvals.ts";
 
@@ -59,11 +60,20 @@ function describe(core: Core, { name, dueAt, step, wait, child }: Operation): st
   return `running attempt ${step.attempt} of step ${quote(name)}${worker}, begun ${formatMs(core.clock.now() - step.since)} ago`;
 }
 
+async function atRate(core: Core, gate: Gate, limit: number, periodMs: number): Promise<string> {
+  const query = { space: SPACES.ticket, prefix: `${gate.id}/`, limit: Number.MAX_SAFE_INTEGER };
+  const places = await core.reader.scan(query);
+  const { room, soonestAt } = new FreePlaces(gate, { limit, places, now: core.clock.now(), first: 0 }, []);
+  const rate = `It is queued behind the rate limit of ${limit} ${limit === 1 ? "start" : "starts"} in ${formatMs(periodMs)}`;
+  return room > 0 || soonestAt === undefined
+    ? `${rate}, and begins when the runs ahead of it have.`
+    : `${rate}, which next has room at ${when(core, soonestAt)}.`;
+}
+
 async function atGate(core: Core, gate: Gate): Promise<string> {
   const { id, periodMs } = gate;
   const limit = (await core.catalog.limitsOf([gate]))(gate);
-  if (periodMs !== undefined)
-    return `It is queued behind the rate limit of ${limit} starts in ${formatMs(periodMs)}, and begins when its turn comes.`;
+  if (periodMs !== undefined) return atRate(core, gate, limit, periodMs);
   const holders = (await core.reader.scan({ space: SPACES.slot, prefix: `${id}/`, limit })).map(
     ({ value }) => value,
   );
