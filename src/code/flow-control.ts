@@ -12,7 +12,7 @@ import {
 } from "../values/check.ts";
 import { digest } from "../values/digest.ts";
 import { type Duration, toMs } from "../values/duration.ts";
-import { quote } from "../values/errors.ts";
+import { messageOf, quote, StepwellError } from "../values/errors.ts";
 import { MAX_GATE_LIMIT, MAX_STEPS } from "../values/limits.ts";
 import { checkUsd } from "../values/usage.ts";
 
@@ -47,8 +47,16 @@ export function flowControl<Input>(
   const gateLimits: Record<string, number> = {};
   const idOf = (what: string, place: number, key: Key<Input> | undefined) => {
     if (key !== undefined) checkFunction(key, `${what}.key of ${name}`);
+    const keyOf = (input: Input) => {
+      try {
+        return key?.(input);
+      } catch (cause) {
+        const message = `${what}.key of ${name} threw ${quote(messageOf(cause))}. It must give text or a number for every input.`;
+        throw new StepwellError("invalid_argument", message, { cause });
+      }
+    };
     return (input: Input, project: string) => {
-      const value = key?.(input);
+      const value = keyOf(input);
       if (key && typeof value !== "string" && typeof value !== "number")
         throw invalid(`${what}.key of ${name} gave ${quote(value)}. It must give text or a number.`);
       return digest(project, name, what, place, key ? `=${value}` : "");

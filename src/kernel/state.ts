@@ -42,7 +42,7 @@ export class RunState {
   /** The record keys of the concurrency slots held, in the order of the gates. */
   slots: string[] = [];
   ratePassed = false;
-  /** The record key of its start under the rate limit, while it queues for its remaining slots. */
+  /** The record key of its start under the rate limit, while it queues for its remaining slots and a node. */
   reserved?: string;
   /** Left by a retry, until the code asks for them. */
   earlierChildren?: Rewind["children"];
@@ -103,10 +103,11 @@ export function nextGate(state: RunState): Gate | undefined {
   const { gates } = state.start;
   if (!gates) return undefined;
   const rate = gates.at(-1);
-  if (rate?.reserveAt === state.slots.length && !state.ratePassed && !state.reserved) return rate;
+  const hasTicket = state.ratePassed || state.reserved !== undefined;
+  if (rate?.reserveAt === state.slots.length && !hasTicket) return rate;
   const gate = gates[state.slots.length];
   if (gate?.byTurns && state.unwinding) return undefined;
-  return gate?.periodMs !== undefined && state.ratePassed ? undefined : gate;
+  return gate?.periodMs !== undefined && hasTicket ? undefined : gate;
 }
 
 export function mayWork(state: RunState): boolean {

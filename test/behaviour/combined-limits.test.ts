@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { latch, skippingClock, until } from "../support/engine.ts";
 import { sqlite, stores } from "../support/stores.ts";
-import { deploy, flow, wait } from "./app.ts";
+import { deploy, flow, refusal, wait } from "./app.ts";
 
 describe.each(stores)("several limits on one workflow, on $name", (store) => {
   it("keeps only the slot of the limit that says hold", async () => {
@@ -70,6 +70,38 @@ describe.each(stores)("a rate limit beside a concurrency limit, on $name", (stor
     const passedAt = async (run) => +(await run.journal("run.admitted")).at(-1).at;
     expect((await passedAt(second)) - (await passedAt(first))).toBeGreaterThanOrEqual(HOUR_MS);
   });
+});
+
+describe.each(stores)("a rate limit on a node with no room, on $name", (store) => {
+  it("counts a run from when a node takes it up, so that none pile up to begin together", async () => {
+    const clock = skippingClock();
+    const held = latch();
+    const rated = flow(() => 1, { rateLimit: { limit: 1, period: "1h" } });
+    const hog = flow((wf) => wf.do("a", { timeout: false }, () => held.opened), { name: "hog" });
+    const app = await deploy(store, [rated, hog], { clock, maxConcurrentSteps: 1 });
+    await (await app.start(0, { workflow: "hog" })).reaches("working");
+    const first = await app.start();
+    clock.skip(7_200_000);
+    const second = await app.start();
+    expect(await second.why()).toMatch(/rate limit of 1 start in 1h/);
+    held.open();
+    await first.result();
+    expect(await second.why()).toMatch(/next has room at .* \(in (1h|59m)/);
+    clock.skip(3_600_000);
+    await second.result();
+    const begunAt = async (run) => +(await run.journal("run.claimed"))[0].at;
+    expect((await begunAt(second)) - (await begunAt(first))).toBeGreaterThanOrEqual(3_600_000);
+  });
+});
+
+it("names the limit whose key throws", async () => {
+  const app = await deploy(
+    sqlite,
+    flow(() => 1, { concurrency: { limit: 1, key: ({ shop }) => shop.id } }),
+  );
+  await expect(app.start({})).rejects.toEqual(
+    refusal("invalid_argument", /concurrency.key of flow threw.*'id'/),
+  );
 });
 
 it("refuses a delay on a debounced workflow, which would not keep it", async () => {

@@ -5,7 +5,15 @@ import { defineWorkflow, NonRetryableError, RetryAfterError } from "../../src/in
 import { NEVER } from "./programs.ts";
 import type { World } from "./world.ts";
 
-export const LIMITS = { perKey: 1, limited: 2, held: 2, rate: 2, ratePeriodMs: 700, debounceMs: 300 };
+export const LIMITS = {
+  perKey: 1,
+  limited: 2,
+  held: 2,
+  rated: 2,
+  rate: 2,
+  ratePeriodMs: 700,
+  debounceMs: 300,
+};
 export const TICK_MS = 3000;
 
 const key = (input) => input.key;
@@ -14,7 +22,7 @@ const TERMS = {
   capped: { limits: { maxSteps: 4 } },
   limited: { concurrency: [{ limit: LIMITS.perKey, key }, { limit: LIMITS.limited }] },
   held: { concurrency: { limit: LIMITS.held, hold: true } },
-  rated: { rateLimit: { limit: LIMITS.rate, period: LIMITS.ratePeriodMs } },
+  rated: { concurrency: LIMITS.rated, rateLimit: { limit: LIMITS.rate, period: LIMITS.ratePeriodMs } },
   debounced: { debounce: { period: LIMITS.debounceMs, key, maxDelay: 1000 } },
 };
 export const STARTABLE = Object.keys(TERMS);

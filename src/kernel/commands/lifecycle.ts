@@ -8,9 +8,6 @@ import { traceIdOf } from "../spans.ts";
 import { nextGate, wantsWork } from "../state.ts";
 import { beginUnwinding, cancelAll, endRun, failure } from "./closing.ts";
 
-/** An admission that an outage held up is guarded on its ticket's absence, which a deletion would bring back. */
-const SPENT_TICKET_KEPT_MS = 3_600_000;
-
 export function start(draft: Draft, spec: Start): void {
   if (draft.state.seq > 0) return;
   // Not a spread: V8 is slow to add fields to an object that begins with one.
@@ -70,16 +67,7 @@ export function admit(
   // Only the guard: the record of a slot or a reservation follows from the state.
   draft.change({ space: gate.periodMs === undefined ? SPACES.slot : SPACES.ticket, key, expect });
   if (gate.periodMs === undefined) draft.emit({ kind: "run.admitted", slot: key });
-  else if (gate.reserveAt === state.slots.length) draft.emit({ kind: "run.admitted", reserved: key });
-  else spendTicket(draft, key, gate.periodMs);
-  const periodMs = nextGate(state)?.periodMs;
-  if (state.reserved && periodMs !== undefined) spendTicket(draft, state.reserved, periodMs);
-}
-
-function spendTicket(draft: Draft, key: string, periodMs: number): void {
-  const spentAt = draft.now + periodMs;
-  draft.change({ space: SPACES.ticket, key, value: String(spentAt), dueAt: spentAt + SPENT_TICKET_KEPT_MS });
-  draft.emit({ kind: "run.admitted" });
+  else draft.emit({ kind: "run.admitted", reserved: key });
 }
 
 export function finish(draft: Draft, outcome: Outcome): void {

@@ -1,5 +1,6 @@
 // Which node runs a run's code, and when it stops doing so.
 import type { Draft } from "../draft.ts";
+import { SPACES } from "../records.ts";
 import { mayWork } from "../state.ts";
 import { loseAttempt } from "./closing.ts";
 import { serveWaits } from "./signals.ts";
@@ -7,8 +8,22 @@ import { serveWaits } from "./signals.ts";
 /** Owners that may die in a row, with the run getting nowhere, before it is blocked. */
 export const MAX_CRASHES = 8;
 
+/** An admission that an outage held up is guarded on its ticket's absence, which a deletion would bring back. */
+const SPENT_TICKET_KEPT_MS = 3_600_000;
+
 export function claim(draft: Draft, { node }: { node: string }): void {
-  if (!draft.state.owner && mayWork(draft.state)) draft.emit({ kind: "run.claimed", node });
+  if (draft.state.owner || !mayWork(draft.state)) return;
+  spendTicket(draft);
+  draft.emit({ kind: "run.claimed", node });
+}
+
+/** A start counts against a rate only from now, or runs that waited for a node would all begin together. */
+function spendTicket(draft: Draft): void {
+  const { reserved: key, start } = draft.state;
+  if (key === undefined) return;
+  const spentAt = draft.now + (start.gates?.at(-1)?.periodMs ?? 0);
+  draft.change({ space: SPACES.ticket, key, value: String(spentAt), dueAt: spentAt + SPENT_TICKET_KEPT_MS });
+  draft.emit({ kind: "run.admitted" });
 }
 
 function loseAttempts(draft: Draft): void {

@@ -13,7 +13,7 @@ const isStepping = ({ state }) =>
 export function checkLimits(world: World): Checker {
   const runsOf = (workflow) =>
     [...world.disk.runs.values()].filter(({ state }) => state.start?.workflow === workflow);
-  const admitted: number[] = [];
+  const begunAt = new Map<string, number>();
   const ticks: number[] = [];
   let bodies = [];
 
@@ -37,16 +37,15 @@ export function checkLimits(world: World): Checker {
         if (pending.some((other) => keyOf(other) === decode(event.input).key))
           fail("a start did not join the one pending");
       }
-      if (kind === "run.admitted" && workflow === "rated") {
-        admitted.push(event.at);
-        const times = admitted.toSorted((a, b) => a - b);
+      if (kind === "run.claimed" && workflow === "rated" && run.state.ratePassed && !begunAt.has(run.id)) {
+        begunAt.set(run.id, event.at);
+        const times = [...begunAt.values()].sort((a, b) => a - b);
         if (times.some((at, index) => at - times[index - LIMITS.rate] < LIMITS.ratePeriodMs))
           fail("the rate limit is broken");
       }
       // A fork copies steps, and holds no slot for that.
       if (kind !== "step.started" || !run.state.owner) return;
-      if (workflow === "rated" && !run.events.some((one) => one.kind === "run.admitted"))
-        fail("it passed no rate limit");
+      if (workflow === "rated" && !begunAt.has(run.id)) fail("it passed no rate limit");
       if (!(workflow in LIMITS)) return;
       const others = runsOf(workflow).filter((other) => other !== run && isStepping(other));
       if (others.length >= LIMITS[workflow]) fail(`${others.map(({ id }) => id)} fill the limit already`);

@@ -40,8 +40,10 @@ export function checkRecords(world: World): Checker {
       // A slot that is kept for an aborted body must fall due, and the end finds it if it stays.
       const isKept = ({ space, dueAt }) =>
         space === "slot" && dueAt && dueAt <= world.clock.now() + KEPT_SLOT_MS;
+      const isSpent = ({ space, dueAt }) => space === "ticket" && dueAt && state.ratePassed;
       for (const found of tables.get(gone))
-        if (found && !isKept(found)) world.fail("records", `${idOf(found)} has leaked.`, id);
+        if (found && !isKept(found) && !isSpent(found))
+          world.fail("records", `${idOf(found)} has leaked.`, id);
       mirrored.set(id, expected);
       if (!same({ ...rowOf.get(id) }, { standing: standingOf(state), owner: state.owner ?? null }))
         world.fail("records", `Its listing row is ${JSON.stringify(rowOf.get(id))}.`, id);
