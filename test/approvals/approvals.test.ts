@@ -1,7 +1,7 @@
 import { defineWorkflow } from "stepwell";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { openEngine, runToEnd, untilPhase } from "../support/engine.ts";
+import { openEngine, runToEnd, until, untilPhase } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 
 const ask = defineWorkflow({
@@ -88,6 +88,21 @@ describe.each(stores)("approvals on $name", (store) => {
     expect(await seenBy("b@example.test")).toEqual([]);
     expect(await seenBy("a@example.test", runId, "elsewhere")).toEqual([]);
     expect(await seenBy("a@example.test", "run_none")).toEqual([]);
+  });
+
+  test("one run's requests come in pages, whatever is answered between them", async () => {
+    const wide = defineWorkflow({
+      meta: { name: "wide" },
+      run: (wf) => Promise.all(["a", "b", "c"].map((name) => wf.approval(name))),
+    });
+    const { approvals, runs } = await openEngine({ db: await store.newDb(), workflows: [wide] });
+    const { runId } = await runs.start({ workflow: wide });
+    await until(async () => (await approvals.list({ runId })).approvals.length === 3);
+    const first = await approvals.list({ runId, limit: 2 });
+    await approvals.decide(first.approvals[1].approvalId, { decision: "approved", by: "a@example.test" });
+    const second = await approvals.list({ runId, limit: 2, cursor: first.cursor });
+    expect([...first.approvals, ...second.approvals].map(({ name }) => name)).toEqual(["a", "b", "c"]);
+    expect(second.cursor).toBeNull();
   });
 
   test("of answers sent together, one counts and the rest are already_sent", async () => {

@@ -1,5 +1,5 @@
 // `stepwell approvals`.
-import type { Approval } from "../../engine/api/approvals.ts";
+import { type Approval, approvalsOf } from "../../engine/api/approvals.ts";
 import { DEFAULT_PROJECT } from "../../values/defaults.ts";
 import { StepwellError } from "../../values/errors.ts";
 import { brief, relative, suggest } from "../describe.ts";
@@ -37,9 +37,9 @@ export async function answer(run: string, options: SharedOptions): Promise<void>
       "Only a person may answer. Run this at a terminal, use the dashboard, or call approvals.decide from your app.",
     );
   await withEngine({ ...options, project: undefined }, {}, async (engine) => {
-    const { approvals, runs } = engine.project(options.project ?? DEFAULT_PROJECT);
+    const { runs } = engine.project(options.project ?? DEFAULT_PROJECT);
     const { runId } = (await runs.get(run, { attempts: false })).run;
-    const open = async () => (await approvals.list({ runId })).approvals;
+    const open = async () => approvalsOf((await engine.core.reader.load(runId)).state);
     const asked = await open();
     for (const { op } of asked) askAtTerminal(engine, runId, op);
     await new Promise<void>((done) => inTurn(async () => done()));

@@ -46,14 +46,16 @@ export interface Decision {
   value?: unknown;
 }
 
+export interface ListOptions {
+  /** Only this run's. */
+  runId?: string;
+  cursor?: string | null;
+  limit?: number;
+}
+
 export interface Approvals {
   /** Open requests, oldest first. */
-  list(options?: {
-    /** Only this run's, on one page. */
-    runId?: string;
-    cursor?: string | null;
-    limit?: number;
-  }): Promise<{ approvals: Approval[]; cursor: string | null }>;
+  list(options?: ListOptions): Promise<{ approvals: Approval[]; cursor: string | null }>;
   /** In the library, `by` names the person whom your own app has signed in. */
   decide(
     approvalId: string,
@@ -112,12 +114,7 @@ async function approvalsAt(core: Core, records: StoredRecord[], from: Sender) {
   return found;
 }
 
-async function list(
-  core: Core,
-  project: string,
-  from: Sender,
-  options: Parameters<Approvals["list"]>[0] = {},
-) {
+async function list(core: Core, project: string, from: Sender, options: ListOptions = {}) {
   core.checkOpen();
   const limit = checkInteger(options.limit ?? 50, "limit", 1, MAX_PAGE_SIZE);
   const prefix = `${digest(project)}/`;
@@ -196,12 +193,20 @@ async function decide(
 }
 
 /** A run that is not there is answered like one with nothing to show, so an approver learns nothing of either. */
-async function listOfRun(core: Core, project: string, from: Sender, runId: string, limit = 50) {
+async function listOfRun(core: Core, project: string, from: Sender, { runId, cursor, limit }: ListOptions) {
   core.checkOpen();
+  const size = checkInteger(limit ?? 50, "limit", 1, MAX_PAGE_SIZE);
+  if (cursor && !/^\d+$/.test(cursor))
+    throw invalid(`cursor is ${quote(cursor)}. Give the cursor of an earlier page.`);
   const { state } = await core.reader.load(checkName(runId, "runId"));
-  const open = state.start?.project === project ? approvalsOf(state) : [];
-  const approvals = open.filter((approval) => maySee(from, approval));
-  return { approvals: approvals.slice(0, checkInteger(limit, "limit", 1, MAX_PAGE_SIZE)), cursor: null };
+  const after = cursor ? Number(cursor) : -1;
+  const open = (state.start?.project === project ? state.ops.values() : [])
+    .filter((op) => op.seq > after && isOpen(op) && maySee(from, toApproval(state, op)))
+    .sort((a, b) => a.seq - b.seq);
+  return {
+    approvals: open.slice(0, size).map((op) => toApproval(state, op)),
+    cursor: open.length > size ? String(open[size - 1]?.seq) : null,
+  };
 }
 
 export function approvalsApi(core: Core, project: string, from: Sender): Approvals {
@@ -209,7 +214,7 @@ export function approvalsApi(core: Core, project: string, from: Sender): Approva
     list: (options) =>
       options?.runId === undefined
         ? list(core, project, from, options)
-        : listOfRun(core, project, from, options.runId, options.limit),
+        : listOfRun(core, project, from, options),
     async decide(approvalId, answer) {
       core.checkOpen();
       checkKeys(answer, "The decision", ["decision", "note", "value", "by"]);

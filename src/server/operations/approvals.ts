@@ -32,7 +32,7 @@ export const approvals = [
     scope: "read",
     inbox: true,
     input: z.strictObject({
-      run_id: s.name.optional().describe("Only this run's, on one page."),
+      run_id: s.name.optional().describe("Only this run's."),
       cursor: s.cursor,
       limit: s.limit,
     }),
