@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { WaitTimeoutError } from "stepwell";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
-import { latch, skippingClock } from "../support/engine.ts";
+import { latch, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
 import { begin, caught, DAY_MS, deploy, flow, range, refusal, wait } from "./app.ts";
 
@@ -233,6 +233,19 @@ describe.each(stores)("events by key on $name", (store) => {
     await app.events.publish({ event: "paid", key: "k", payload: "fresh" });
     clock.skip(DAY_MS - 120_000);
     expect(await (await app.start({ key: "k" })).result()).toBe("fresh");
+  });
+
+  it("reads expired events a few at a time, since each may be of the largest size", async () => {
+    const clock = skippingClock();
+    const app = await deploy(store, waiter, { clock });
+    const { store: database } = app.engine.core;
+    await Promise.all(range(40).map((n) => app.events.publish({ event: "paid", key: `${n}` })));
+    const take = vi.spyOn(database, "take");
+    clock.skip(DAY_MS);
+    await until(async () => (await database.scan({ space: "parked", limit: 1 })).length === 0);
+    const taken = await Promise.all(take.mock.results.map(({ value }) => value));
+    const counts = taken.map(({ records }) => records.filter(({ space }) => space === "parked").length);
+    expect(Math.max(...counts)).toBe(12);
   });
 
   it("parks an event whose waiter was cancelled", async () => {

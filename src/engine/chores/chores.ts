@@ -32,7 +32,7 @@ const SCRUB_LEASE_MS = 600_000;
 export const EXPIRING_SPACE = "expiring";
 
 /** Deleted when they fall due. */
-const EXPIRING = [EXPIRING_SPACE, PARKED_SPACE, EVENT_SPACE, REPLY_SPACE, SPACES.ticket];
+const EXPIRING = [EXPIRING_SPACE, EVENT_SPACE, REPLY_SPACE, SPACES.ticket];
 
 export class Chores {
   readonly ready: Lane;
@@ -103,12 +103,13 @@ export class Chores {
       spaces: string[],
       prefixes: LaneSpec["prefixes"],
       handle: LaneSpec["handle"],
-      prompt = false,
-    ) => this.addLane({ spaces, prefixes, handle, prompt, leaseMs: LEASE_MS });
+      more?: Pick<LaneSpec, "prompt" | "large">,
+    ) => this.addLane({ spaces, prefixes, handle, leaseMs: LEASE_MS, ...more });
     this.ready.spec.spaces.push(...[...programs.keys()].map(readySpace));
     this.register(this.ready);
     lane([SPACES.timer], this.trees, ({ key }) => dispatch(core, runOfKey(key), "tick", undefined));
-    lane([SPACES.message], this.trees, (record) => followUps.handle(record));
+    lane([SPACES.message], this.trees, (record) => followUps.handle(record), { large: true });
+    lane([PARKED_SPACE], shared, (record) => this.expire(record), { large: true });
     lane([SPACES.topic, SPACES.gate], shared, async (record) =>
       record.space === SPACES.gate ? core.gates.marked(record, true) : followUps.handle(record),
     );
@@ -124,7 +125,7 @@ export class Chores {
         [MAIL_SPACE],
         () => [`${core.id}/`],
         (record) => answerMail(core, record),
-        true,
+        { prompt: true },
       );
     if (!core.roots) {
       lane([LIMIT_SPACE], undefined, (record) => markLines(core, record));

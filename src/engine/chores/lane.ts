@@ -16,9 +16,13 @@ export interface LaneSpec {
   handleAll?(records: StoredRecord[]): Promise<unknown>;
   /** Look whenever another process has written, not only on the regular poll. */
   prompt?: boolean;
+  /** Its records hold users' values, so few are taken at a time. */
+  large?: boolean;
 }
 
 const MAX_TAKE = 250;
+/** Postgres gives a take as one string, and so many of the largest values still fit in one of V8's. */
+const MAX_LARGE_TAKE = 12;
 
 /** Takes due records from some spaces, and hands each to a handler. */
 export class Lane {
@@ -84,9 +88,9 @@ export class Lane {
 
   private async take(prefix: string | undefined): Promise<void> {
     const { core } = this;
-    const { spaces, leaseMs, room, handle, handleAll } = this.spec;
+    const { spaces, leaseMs, room, handle, handleAll, large } = this.spec;
     if (core.closing || spaces.length === 0) return;
-    const limit = Math.min(room?.() ?? MAX_TAKE, MAX_TAKE);
+    const limit = Math.min(room?.() ?? MAX_TAKE, large ? MAX_LARGE_TAKE : MAX_TAKE);
     if (limit <= 0) {
       this.backlogged = true;
       return;
