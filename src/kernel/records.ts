@@ -54,7 +54,7 @@ export const SPACES = {
   trace: "trace",
   /** Marks a workflow one of whose runs has failed, until a server has told people. */
   failure: "failure",
-  /** An ended run that has a retention of its own, due when that is up. */
+  /** An ended run that has a retention of its own, due when that is up. Or a tree that is being removed. */
   removal: "removal",
   /** Spans on their way to a collector. */
   outbox: "outbox",

@@ -1,12 +1,21 @@
 // Deletes an ended run with its descendants and all that they own.
 import { indexRecords, SPACES } from "../../kernel/records.ts";
-import type { RunState } from "../../kernel/state.ts";
+import { type RunState, rootOf } from "../../kernel/state.ts";
 import type { RecordId } from "../../store/store.ts";
 import { deliverMessage } from "../chores/messages.ts";
 import type { Core } from "../core.ts";
 import { keyRecord } from "./lookup.ts";
 
 const PROBE = 32;
+/** If the process that removes a tree dies partway, another goes on after this long. */
+const GO_ON_AFTER_MS = 10_000;
+export const GOING = "going/";
+
+/** A tree goes in several commits, and holds this record from before the first until the last. */
+const goingRecord = (rootId: string): RecordId => ({ space: SPACES.removal, key: GOING + rootId });
+
+/** The guard for a retry, which would otherwise find some of its children gone and do their work again. */
+export const notGoing = (state: RunState) => ({ ...goingRecord(rootOf(state)), expect: null });
 
 /** The spaces that hold records under a run's id and a slash, each with the runs that may have some. */
 const OWNED: [space: string, mayOwn: (state: RunState) => boolean][] = [
@@ -59,7 +68,10 @@ async function ownedRecords(core: Core, states: RunState[]): Promise<Map<string,
     // The key may have been freed, and name another run by now.
     if ((await core.reader.record(record))?.value === id) add(id, record);
   });
-  for (const state of states) for (const { space, key } of indexRecords(state)) add(state.id, { space, key });
+  for (const state of states) {
+    for (const { space, key } of indexRecords(state)) add(state.id, { space, key });
+    if (state.hasChildren && !state.start.parent) add(state.id, goingRecord(state.id));
+  }
   await Promise.all([...inSpaces, ...keys]);
   return owned;
 }
@@ -98,6 +110,27 @@ async function endedTree(core: Core, root: RunState): Promise<RunState[][] | und
   return tree;
 }
 
+/** Closes a tree to retries. Nothing, if one came first. */
+async function closedTree(core: Core, root: RunState): Promise<RunState[][] | undefined> {
+  const tree = await endedTree(core, root);
+  if (!tree || root.start.parent) return tree;
+  const record = goingRecord(root.id);
+  const dueAt = core.clock.now() + GO_ON_AFTER_MS;
+  const expect = await core.committer.write([{ ...record, value: String(root.generation), dueAt }]);
+  const wasRetried = async ({ id, seq }: RunState) =>
+    (await core.reader.page(id, seq)).some(({ kind }) => kind === "run.retried");
+  if (!(await Promise.all(tree.flat().map(wasRetried))).includes(true)) return tree;
+  await core.committer.write([{ ...record, expect }]);
+  return undefined;
+}
+
+/** A span moves no fence, so one can land between the look for a run's records and its removal. */
+async function dropLateSpans(core: Core, gone: RunState[]): Promise<void> {
+  const space = SPACES.runData;
+  const keys = await ownedKeys(core, space, gone.map(({ id }) => id).sort());
+  if (keys.length > 0) await core.committer.write(keys.map((key) => ({ space, key })));
+}
+
 async function removeOne(core: Core, { id, seq }: RunState, records: RecordId[] = []): Promise<boolean> {
   const landed = await core.committer.write(records, { runId: id, seq, remove: true });
   // A try whose reply was lost leaves no trace of its own.
@@ -108,7 +141,7 @@ async function removeOne(core: Core, { id, seq }: RunState, records: RecordId[] 
 export async function removeTrees(core: Core, roots: RunState[]): Promise<Removal[]> {
   const trees = await Promise.all(
     roots.map((root) =>
-      root.seq === 0 ? [] : root.end && !root.hasChildren ? [[root]] : endedTree(core, root),
+      root.seq === 0 ? [] : root.end && !root.hasChildren ? [[root]] : closedTree(core, root),
     ),
   );
   const removals = trees.map((levels) => ({ count: 0, unfinished: !levels }));
@@ -121,6 +154,10 @@ export async function removeTrees(core: Core, roots: RunState[]): Promise<Remova
     const states = going.map(({ state }) => state);
     const owned = await ownedRecords(core, states);
     const removed = await Promise.all(states.map((state) => removeOne(core, state, owned.get(state.id))));
+    await dropLateSpans(
+      core,
+      states.filter((_, index) => removed[index]),
+    );
     for (const [index, { removal }] of going.entries()) {
       if (removed[index]) removal.count++;
       else removal.unfinished = true;

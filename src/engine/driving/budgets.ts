@@ -1,9 +1,14 @@
 // What the runs under a cost cap have spent and set aside.
 import type { BudgetFacts } from "../../kernel/commands/caps.ts";
+import type { Grant } from "../../kernel/commands/tasks.ts";
+import type { ArgsOf } from "../../kernel/decide.ts";
 import type { Budget } from "../../kernel/events.ts";
-import { budgetsOf, type RecordChange, type Share, SPACES } from "../../kernel/records.ts";
-import type { RunState } from "../../kernel/state.ts";
+import { type RecordChange, type Share, SPACES } from "../../kernel/records.ts";
 import type { Core } from "../core.ts";
+import { type DispatchOptions, dispatch } from "../dispatch.ts";
+
+/** Bounds what a step that reserves nothing reads first. A larger tree is stopped by its reports reaching the cap. */
+const MAX_SHARES_READ = 100;
 
 const noShare = (): Share => ({ spentUsd: 0, reservedUsd: 0 });
 
@@ -75,8 +80,21 @@ export class Ledger {
 }
 
 /** What some of the other runs under each of a run's caps have used. */
-export function loadBudgets(core: Core, state: RunState, maxShares: number): Promise<BudgetFacts[]> {
+export function loadBudgets(core: Core, runId: string, budgets: Budget[]): Promise<BudgetFacts[]> {
   return Promise.all(
-    budgetsOf(state).map(async (budget) => (await Ledger.read(core, budget, maxShares)).factsFor(state.id)),
+    budgets.map(async (budget) => (await Ledger.read(core, budget, MAX_SHARES_READ)).factsFor(runId)),
   );
+}
+
+/** Leases a task, after reading any caps that its run shares with others. */
+export async function leaseWithinCaps(
+  core: Core,
+  runId: string,
+  args: ArgsOf<"leaseTask">,
+  options?: DispatchOptions,
+): Promise<Grant | undefined> {
+  const answer = await dispatch(core, runId, "leaseTask", args, options);
+  if (!Array.isArray(answer)) return answer;
+  const informed = { ...args, budgets: await loadBudgets(core, runId, answer) };
+  return leaseWithinCaps(core, runId, informed, options);
 }

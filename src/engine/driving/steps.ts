@@ -1,8 +1,8 @@
-import { type BudgetFacts, mustWait, unsharedBudget } from "../../kernel/commands/caps.ts";
+import { type BudgetFacts, mustWait, sharesCap, unsharedBudget } from "../../kernel/commands/caps.ts";
 import type { AttemptResult } from "../../kernel/commands/steps.ts";
 import type { ResultOf } from "../../kernel/decide.ts";
 import { isCancelled, isSettled, type JournalEvent } from "../../kernel/events.ts";
-import type { RecordChange } from "../../kernel/records.ts";
+import { budgetsOf, type RecordChange } from "../../kernel/records.ts";
 import { StepwellError } from "../../values/errors.ts";
 import type { Core } from "../core.ts";
 import { Attempt, type AttemptOwner, type StepPlan } from "./attempt.ts";
@@ -12,8 +12,6 @@ import type { RunHost } from "./host.ts";
 import { reserve } from "./reservations.ts";
 
 const RESERVE_AGAIN_MS = 50;
-/** Bounds what a step that reserves nothing reads first. A larger tree is stopped by its reports reaching the cap. */
-const MAX_SHARES_READ = 100;
 
 interface Entry {
   plan: StepPlan;
@@ -174,14 +172,8 @@ export class Steps implements AttemptOwner {
       attempt.abort(answer);
     };
     if (this.reserves(entry)) this.reserve(entry, answered);
-    else if (this.sharesCap) void this.startIfUnspent(entry, answered);
+    else if (sharesCap(this.host.state)) void this.startIfUnspent(entry, answered);
     else this.host.submit("startAttempt", { step: plan.step, fresh }, answered);
-  }
-
-  /** Other runs spend from a cap of this one's, so its own journal cannot say what is left. */
-  private get sharesCap(): boolean {
-    const { start, hasChildren, unwinding } = this.host.state;
-    return start.maxCostUsd !== undefined && !unwinding && Boolean(hasChildren || start.parent?.budgets);
   }
 
   private async startIfUnspent(
@@ -189,7 +181,7 @@ export class Steps implements AttemptOwner {
     answered: (answer: ResultOf<"startAttempt">) => void,
   ): Promise<void> {
     const { core, host } = this;
-    const budgets = await loadBudgets(core, host.state, MAX_SHARES_READ).catch(core.chores.trouble);
+    const budgets = await loadBudgets(core, this.runId, budgetsOf(host.state)).catch(core.chores.trouble);
     if (attempt?.over) return;
     const reserve = budgets ? { usd: 0, budgets } : undefined;
     host.submit("startAttempt", { step: plan.step, fresh, reserve }, answered);

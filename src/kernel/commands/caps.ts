@@ -35,10 +35,12 @@ function failRun(draft: Draft, code: string, message: string): false {
 }
 
 function overspent(draft: Draft, capUsd: number, detail: string): false {
+  const { cursor, protocol } = draft.state.start;
+  const option = cursor && !protocol ? "max_cost_usd" : "maxCostUsd";
   return failRun(
     draft,
     "max_cost_usd",
-    `The run reached max_cost_usd, its cap of ${dollars(capUsd)}: ${detail}. Raise limits.${draft.state.start.cursor ? "max_cost_usd" : "maxCostUsd"} for new runs, or fork this one: a fork keeps its results, and may spend as much again.`,
+    `The run reached max_cost_usd, its cap of ${dollars(capUsd)}: ${detail}. Raise limits.${option} for new runs, or fork this one: a fork keeps its results, and may spend as much again.`,
   );
 }
 
@@ -65,6 +67,11 @@ export function withinCaps(draft: Draft, next?: "step" | "attempt"): boolean {
 
 const leftOf = ({ ownCostUsd }: RunState, { capUsd, spentUsd }: BudgetFacts) =>
   capUsd - spentUsd - ownCostUsd + EPSILON_USD;
+
+/** Other runs spend from a cap of this one's, so its own journal cannot say what is left. */
+export function sharesCap({ start, hasChildren, unwinding }: RunState): boolean {
+  return start.maxCostUsd !== undefined && !unwinding && Boolean(hasChildren || start.parent?.budgets);
+}
 
 /** The facts of a cap that no other run spends from. */
 export function unsharedBudget({ start, hasChildren }: RunState): BudgetFacts[] | undefined {
