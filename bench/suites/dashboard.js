@@ -1,4 +1,5 @@
 // The dashboard in Chromium: lists over a small store and a large one, and a short run against a long one.
+import { launchChromium, signedInPage } from "../lib/browser.js";
 import { percentile, repeat, timed, until } from "../lib/measure.js";
 import { note } from "../lib/report.js";
 
@@ -116,13 +117,8 @@ export async function close() {
 
 /** Gives `work` a page, and a function that loads an address and says when a selector was first drawn. */
 async function inBrowser(sites, work) {
-  const { chromium } = await import("playwright-core");
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
-  await page.addInitScript((all) => {
-    const site = all.find(({ url }) => url === location.origin);
-    if (site) sessionStorage.setItem("stepwell.key", site.apiKey);
-  }, sites);
+  const browser = await launchChromium();
+  const page = await signedInPage(browser, sites);
   const open = async ({ url }, path, selector) => {
     await page.goto(`${url}/${path}`, { waitUntil: "commit" });
     const drawn = await page.waitForFunction(
