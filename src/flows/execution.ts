@@ -7,7 +7,7 @@ import { Call } from "./call.ts";
 import { countStep, notifyOnce, pauseRecord } from "./daily.ts";
 import { CANCELLED_CALL_MS, MAX_FLOW_STEPS, TURN_MS } from "./limits.ts";
 import { advance, cursorOf, endedBy, isClosing, operationId, type Place, placeIn } from "./place.ts";
-import { flowFailure, goneFailure, ladder, paced, resultOf, unreachable } from "./reply.ts";
+import { countUsage, flowFailure, goneFailure, ladder, paced, resultOf, unreachable } from "./reply.ts";
 import { type FlowFacts, factsOf, refOf } from "./terms.ts";
 import type { FlowEndpoint, FlowRef, FlowTarget, Gone } from "./types.ts";
 
@@ -143,7 +143,8 @@ export class FlowExecution implements Execution {
       this.workingSince ??= host.core.clock.now();
       attempt.revise = (setback) => paced(setback, retries, this.facts.fast);
       this.send(new Call(host, attempt, this.run, appId, place)).then(
-        (reply) => attempt.finish(resultOf(reply, place, blips, host.core.clock.now())),
+        (reply) =>
+          attempt.finish(countUsage(attempt, reply) ?? resultOf(reply, place, blips, host.core.clock.now())),
         (error) => attempt.finish(unreachable(place.step, error)),
       );
     });
@@ -200,7 +201,10 @@ export class FlowExecution implements Execution {
     const opening = { op, name: place.step, undoes: operationId("step", this.place) };
     this.makeTry(opening, ladder(0, 0), timeoutMs, (attempt) => {
       this.send(new Call(host, attempt, this.run, clearance.appId, place, reason)).then(
-        () => attempt.finish({ output: "" }),
+        (reply) => {
+          countUsage(attempt, reply);
+          attempt.finish({ output: "" });
+        },
         (error) => attempt.finish(unreachable(place.step, error)),
       );
     });

@@ -6,6 +6,7 @@ import type { Workflow } from "../engine/workflow.ts";
 import { checkFlag, checkFunction, checkKeys, checkName, invalid } from "../values/check.ts";
 import { type Duration, toMs } from "../values/duration.ts";
 import { quote } from "../values/errors.ts";
+import { checkUsd } from "../values/usage.ts";
 import { flowPath } from "./call.ts";
 import { STEP_TIMEOUT_MS } from "./limits.ts";
 import { checkBounds, checkFlow, checkQuotas } from "./spec.ts";
@@ -31,6 +32,8 @@ export interface HttpFlowOptions<Input = unknown> {
   appId?: string;
   /** None by default. Flows that name the same `pool` share them. */
   quotas?: FlowQuotas & { pool?: string };
+  /** Bounds the cost that a run's steps report. */
+  limits?: { maxCostUsd?: number };
   /** For trying a flow: sleeps take 5 s, waits 60 s and retries 10 s. */
   fast?: boolean;
   schedules?: readonly Schedule<Input>[];
@@ -40,7 +43,7 @@ export interface HttpFlowOptions<Input = unknown> {
 
 const OPTIONS = [
   ...["name", "url", "description", "secret", "stepTimeout", "retries", "appId", "quotas", "fast"],
-  ...["schedules", "onNotice"],
+  ...["limits", "schedules", "onNotice"],
 ];
 
 const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/;
@@ -108,6 +111,10 @@ export function httpFlow<Input = unknown, Output = unknown>(
   };
   const target = { spec, pool, appId: checkName(options.appId ?? name, `appId of flow ${name}`) };
 
+  checkKeys(options.limits ?? {}, `limits of flow ${name}`, ["maxCostUsd"]);
+  const maxCostUsd = options.limits?.maxCostUsd;
+  if (maxCostUsd !== undefined) checkUsd(maxCostUsd, `limits.maxCostUsd of flow ${name}`);
+
   let sender: Promise<FlowEndpoint["send"]> | undefined;
   const endpoint: FlowEndpoint = {
     find: () => target,
@@ -117,6 +124,6 @@ export function httpFlow<Input = unknown, Output = unknown>(
     },
     notify: onNotice,
   };
-  const flow = flowWorkflow<Input, Output>({ name, fast, pool, program: `${name}@1` }, endpoint);
+  const flow = flowWorkflow<Input, Output>({ name, fast, pool, maxCostUsd, program: `${name}@1` }, endpoint);
   return Object.assign(flow, { spec, description, schedules });
 }

@@ -33,8 +33,13 @@ export function postCall(
           request = controller;
           if (aborted) controller.abort(aborted);
         },
-        onResponseStart(_, status, { "retry-after": retryAfter }) {
-          head = { status, retryAfter: retryAfter?.toString() };
+        onResponseStart(_, status, headers) {
+          head = {
+            status,
+            retryAfter: headers["retry-after"]?.toString(),
+            usage: headers["stepwell-usage"]?.toString(),
+            sensitive: headers["stepwell-sensitive"]?.toString(),
+          };
         },
         onResponseData(controller, chunk) {
           chunks.push(chunk);

@@ -1,4 +1,5 @@
 // What a reply amounts to: an answer, a blip that is tried again, or a mistake that fails the run.
+import type { Attempt } from "../engine/driving/attempt.ts";
 import { failure } from "../kernel/commands/closing.ts";
 import type { AttemptResult, Setback } from "../kernel/commands/steps.ts";
 import type { Retries } from "../kernel/events.ts";
@@ -16,6 +17,7 @@ import {
   RETRY_AFTER_MS,
 } from "./limits.ts";
 import type { Place } from "./place.ts";
+import { usageIn } from "./reports.ts";
 import type { FlowReply, Gone } from "./types.ts";
 
 const SHOWN_BYTES = 500;
@@ -25,7 +27,12 @@ export const flowFailure = (code: string, message: string) => failure("FlowError
 
 export const goneFailure = ({ gone, cancel }: Gone) => flowFailure(cancel ? "cancelled" : "flow_gone", gone);
 
-function shown(body: Uint8Array): string {
+/** Any value but `false` hides it, so that a slip in the header shows nothing. */
+const isSensitive = ({ sensitive = "false" }: FlowReply) => sensitive.trim() !== "false" || undefined;
+
+function shown(reply: FlowReply): string {
+  const { body } = reply;
+  if (isSensitive(reply)) return "a sensitive body";
   const more = body.length > SHOWN_BYTES ? "…" : "";
   return body.length === 0
     ? "an empty body"
@@ -46,10 +53,10 @@ export function resultOf(reply: FlowReply | Gone, place: Place, blips: number, n
   const answered = (what: string) => `Step ${quote(place.step)} answered ${what}`;
   const mistake = (what: string) => ({ error: flowFailure("invalid_answer", answered(what)), final: true });
   if (status >= 500 && status < 600) {
-    const error = flowFailure("step_unavailable", answered(`${status} with ${shown(body)}.`));
+    const error = flowFailure("step_unavailable", answered(`${status} with ${shown(reply)}.`));
     return { error, retryAfterMs: retryAfterMs(reply.retryAfter?.trim(), now) };
   }
-  if (status < 200 || status >= 300) return mistake(`${status} with ${shown(body)}. Answer 200, with JSON.`);
+  if (status < 200 || status >= 300) return mistake(`${status} with ${shown(reply)}. Answer 200, with JSON.`);
   if (body.length > MAX_ANSWER_BYTES)
     return mistake(`more than ${MAX_ANSWER_BYTES} bytes (1 MiB). Keep state to ids and cursors.`);
   try {
@@ -58,13 +65,25 @@ export function resultOf(reply: FlowReply | Gone, place: Place, blips: number, n
     refuseRounding(text, "the answer");
     if ("fail" in answer) return { error: flowFailure("flow_failed", answer.fail), final: true };
     const output = encode(answer, "The answer");
-    if (!("retry" in answer)) return { output };
+    const sensitive = isSensitive(reply);
+    if (!("retry" in answer)) return { output, sensitive };
     return place.retried < MAX_RETRY_ANSWERS
-      ? { output, state: { blips: String(blips) } }
+      ? { output, sensitive, state: { blips: String(blips) } }
       : mistake(`retry more than ${MAX_RETRY_ANSWERS} times. To go on longer, answer next with a sleep.`);
   } catch (error) {
     const why = error instanceof SyntaxError ? "It is not JSON." : messageOf(error);
-    return mistake(`${status} with ${shown(body)}. ${why}`);
+    return mistake(`${status} with ${shown(reply)}. ${why}`);
+  }
+}
+
+/** Counts the usage that a reply reports, whatever its status. Gives the mistake, if the report is one. */
+export function countUsage(attempt: Attempt, reply: FlowReply | Gone): Setback | undefined {
+  try {
+    if (!("gone" in reply)) for (const usage of usageIn(reply.usage)) attempt.spend(usage);
+    return undefined;
+  } catch (error) {
+    const message = `Step ${quote(attempt.plan.step.name)} answered with ${messageOf(error)}`;
+    return { error: flowFailure("invalid_answer", message), final: true };
   }
 }
 

@@ -75,6 +75,9 @@ export interface FlowCall {
 export interface FlowReply {
   status: number;
   retryAfter?: string;
+  /** The headers `Stepwell-Usage` and `Stepwell-Sensitive`. */
+  usage?: string;
+  sensitive?: string;
   /** A sender stops reading once it has more than `MAX_ANSWER_BYTES`. */
   body: Uint8Array;
 }

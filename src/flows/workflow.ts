@@ -13,6 +13,7 @@ export interface FlowOptions extends Pick<FlowFacts, "name" | "scope" | "stage" 
   pool?: Pool;
   /** Bounds the unfinished runs of all the project's flows that have this option. */
   maxProjectRuns?: number;
+  maxCostUsd?: number;
 }
 
 export interface Flow<Input = unknown, Output = unknown> extends Workflow<Input, Output> {
@@ -59,6 +60,7 @@ export function flowWorkflow<Input = unknown, Output = unknown>(
       input: bodyText(input, `The input of ${name}`),
       flow: facts,
       unwinds: true,
+      maxCostUsd: options.maxCostUsd,
       keyKeptMs: KEY_KEPT_MS,
       // A run takes one step at a time, and gives up its slot whenever it sleeps or waits.
       gates: limit ? [{ id: digest(project, rule), limit, rule, byTurns: true }] : undefined,

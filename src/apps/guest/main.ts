@@ -73,8 +73,18 @@ async function runStep({ ticket, url, headers, body }: Extract<ToGuest, { kind: 
         bytes += chunk.length;
         if (bytes > MAX_ANSWER_BYTES) break;
       }
-      const retryAfter = response.headers.get("retry-after") ?? undefined;
-      tell({ kind: "answer", ticket, status: response.status, retryAfter, body: Buffer.concat(chunks) });
+      const [retryAfter, usage, sensitive] = ["retry-after", "stepwell-usage", "stepwell-sensitive"].map(
+        (name) => response.headers.get(name) ?? undefined,
+      );
+      tell({
+        kind: "answer",
+        ticket,
+        status: response.status,
+        retryAfter,
+        usage,
+        sensitive,
+        body: Buffer.concat(chunks),
+      });
     } catch (error) {
       log(error);
       tell({ kind: "threw", ticket, message: messageOf(error) });

@@ -27,4 +27,12 @@ export type FromGuest =
   | { kind: "broken"; message: string }
   | { kind: "log"; ticket?: string; line: string }
   | { kind: "threw"; ticket: string; message: string }
-  | { kind: "answer"; ticket: string; status: number; retryAfter?: string; body: Uint8Array };
+  | {
+      kind: "answer";
+      ticket: string;
+      status: number;
+      retryAfter?: string;
+      usage?: string;
+      sensitive?: string;
+      body: Uint8Array;
+    };
