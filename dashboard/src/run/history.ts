@@ -191,9 +191,12 @@ export function flowCallOf({ operations }: History, step: Operation): object | u
   const before = operations.slice(0, operations.indexOf(step)).filter(({ voided }) => !voided);
   const answer = before.findLast(({ kind }) => kind === "step")?.closed?.output as
     | { state?: unknown }
+    | string
     | undefined;
   const { payload, from } = before.at(-1)?.closed ?? ({} as Partial<RunEvent>);
-  return answer && { state: answer.state ?? null, event: from ? { ...Object(payload), from } : null };
+  // A sensitive answer is read as the text that stands for it.
+  const state = typeof answer === "string" ? answer : (answer?.state ?? null);
+  return answer ? { state, event: from ? { ...Object(payload), from } : null } : undefined;
 }
 
 /** A request or an agent's turn succeeds however it comes out. This is how it came out. */
