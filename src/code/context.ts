@@ -88,7 +88,12 @@ export class Context implements Wf<unknown> {
 
   transaction(name: string, ...rest: unknown[]): Promise<never> {
     const { host, code } = this.#execution;
-    const run = { id: this.runId, seed: host.state.start.seed, errors: code.errors };
+    const run = {
+      id: this.runId,
+      seed: host.state.start.seed,
+      reader: host.core.reader,
+      errors: code.errors,
+    };
     return this.do(name, ...transactionStep(name, run, rest));
   }
 

@@ -7,7 +7,7 @@ import { decode, encode } from "../values/codec.ts";
 import type { ErrorClass } from "../values/error-parts.ts";
 import { quote } from "../values/errors.ts";
 import { ISOLATIONS, type Isolation, oncePostgres } from "./transaction-postgres.ts";
-import { sealResult, unsealResult } from "./transaction-results.ts";
+import { type Sealer, sealResult, unsealResult } from "./transaction-results.ts";
 import { isSqlite, onceSqlite, type SqliteDatabase } from "./transaction-sqlite.ts";
 import type { StepBody, StepConfig, StepContext, StepOptions } from "./types.ts";
 
@@ -35,7 +35,7 @@ type AnyBody = (tx: unknown, context: StepContext) => unknown;
 /** Turns what follows the name in `wf.transaction` into what follows it in `wf.do`. */
 export function transactionStep(
   name: string,
-  run: { id: string; seed: string; errors?: readonly ErrorClass[] },
+  run: Sealer & { errors?: readonly ErrorClass[] },
   [db, ...rest]: unknown[],
 ): [StepConfig, StepBody<unknown>, StepOptions<never> | undefined] {
   const of = `step ${quote(name)}`;
@@ -51,9 +51,9 @@ export function transactionStep(
 
   // Encoded before the commit, so that a result which cannot be stored undoes the writes.
   const encoded = (value: unknown, { idempotencyKey }: StepContext) =>
-    sealResult(run.seed, idempotencyKey, encode(value, `The result of ${of}`, run.errors));
-  const decoded = (stored: string, { idempotencyKey }: StepContext) =>
-    decode(unsealResult(run.seed, idempotencyKey, stored), run.errors);
+    sealResult(run, idempotencyKey, encode(value, `The result of ${of}`, run.errors));
+  const decoded = async (stored: string, { idempotencyKey }: StepContext) =>
+    decode(await unsealResult(run, idempotencyKey, stored), run.errors);
   if (isPool(db)) {
     const step = async (context: StepContext) => {
       const work = async (client: PgClient) => encoded(await body(client, context), context);

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { defineWorkflow } from "stepwell";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { query } from "../../scripts/postgres.js";
 import { openEngine, runToEnd, until } from "../support/engine.ts";
 import { appDb, poolOn, proxyTo } from "../support/postgres.ts";
@@ -71,6 +71,27 @@ describe.each(hasPostgres ? [onSqlite, onPostgres] : [onSqlite])("writing to $na
     const sql = "select result from stepwell_transactions";
     const rows = db.pragma ? db.prepare(sql).all() : (await db.query(sql)).rows;
     expect(rows).toEqual([{ result: expect.not.stringContaining("Ann's") }]);
+  });
+
+  test("a child whose seed was drawn at random, as older releases did, leaves a result that its successor finds", async () => {
+    const { db, paid } = await open();
+    const child = defineWorkflow({
+      meta: { name: "child" },
+      run: (wf) => wf.transaction("pay", db, ONCE, (tx) => pay(tx, 1)),
+    });
+    const { engine, workflow } = await engineFor((wf) => wf.child("child", child));
+    const { followUps } = engine.core.chores;
+    const handle = followUps.handle.bind(followUps);
+    const older = vi
+      .spyOn(followUps, "handle")
+      .mockImplementation((record) =>
+        handle({ ...record, value: record.value.replace('"seed"', '"unused"') }),
+      );
+    const { runId } = await engine.runs.start({ workflow });
+    await engine.runs.wait(runId);
+    older.mockRestore();
+    await engine.runs.retry(runId, { from: "child" });
+    expect([await engine.runs.wait(runId), await paid()]).toEqual([1, [1]]);
   });
 
   test("a step that is made again finds its result, and writes nothing", async () => {
