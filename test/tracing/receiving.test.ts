@@ -5,6 +5,7 @@ import { JsonTraceSerializer, ProtobufTraceSerializer } from "@opentelemetry/otl
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider } from "@opentelemetry/sdk-trace-base";
 import fc from "fast-check";
+import { defineWorkflow } from "stepwell";
 import { serveTasks } from "stepwell/client";
 import { createKey } from "stepwell/server";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -107,6 +108,32 @@ test("spans go to the run that they descend from, and only from a worker of its 
   expect((await post(server, gzipSync(Buffer.alloc(5 << 20)), { "content-encoding": "gzip" })).status).toBe(
     413,
   );
+});
+
+test("in a trace of several subjects, no span is kept with another's run", async () => {
+  const kid = defineWorkflow({ meta: { name: "kid" }, run: (wf) => wf.do("mail", () => 1) });
+  const workflow = defineWorkflow({ meta: { name: "parent" }, run: (wf) => wf.child("kid", kid) });
+  const server = await openServer(sqlite, { workflows: [workflow] });
+  const { runs } = server.engine;
+  const traceId = "3".repeat(32);
+  const traceparent = `00-${traceId}-00f067aa0ba902b7-01`;
+  const [ann, bob] = await runs.startMany(
+    ["ann", "bob"].map((subject) => ({ workflow, traceparent, subject })),
+  );
+  await Promise.all([runs.wait(ann.runId), runs.wait(bob.runId)]);
+  const send = (span) => post(server, ProtobufTraceSerializer.serializeRequest([span]));
+  for (const [name, { runId }] of Object.entries({ ann, bob })) {
+    const step = (await runs.trace(runId)).spans.find(({ kind }) => kind === "step");
+    const outer = spanIn(traceId, name, undefined, step.spanId);
+    await send(outer);
+    await send(spanIn(traceId, `${name} again`, undefined, outer.spanContext().spanId));
+  }
+  await send(spanIn(traceId, "nobody's", undefined, "1".repeat(16)));
+  const names = async ({ runId }) => (await userSpans(runs, runId)).map(({ name }) => name).sort();
+  expect([await names(ann), await names(bob)]).toEqual([
+    ["ann", "ann again"],
+    ["bob", "bob again"],
+  ]);
 });
 
 test("a request that is cut short is refused, never read in part", () => {

@@ -2,7 +2,7 @@
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { z } from "zod";
-import { runsOfTrace } from "../../engine/api/trace.ts";
+import { MAX_TRACE_SPANS, readTrace, runsOfTrace } from "../../engine/api/trace.ts";
 import { dispatch } from "../../engine/dispatch.ts";
 import { OWN_SPANS } from "../../kernel/spans.ts";
 import { type ReceivedSpan, spansIn } from "../../telemetry/otlp-request.ts";
@@ -50,31 +50,64 @@ async function read(exchange: Exchange, isJson: boolean): Promise<ReceivedSpan[]
   }
 }
 
-/**
- * Several runs may continue one trace. The ids of a run's own spans begin with the end of its id, but a span can
- * arrive before those above it: that one goes to the last run to have begun before it.
- */
-function ownerOf(roots: Run[], parents: Map<string, string | undefined>, { span }: ReceivedSpan) {
-  let top = span.parentSpanId;
-  for (let steps = 0; top && parents.has(top) && steps < 100; steps++) top = parents.get(top);
-  return (
-    roots.find(({ runId }) => top?.startsWith(runId.slice(-10))) ??
-    roots.findLast(({ createdAt }) => createdAt.getTime() <= span.startedAt) ??
-    roots[0]
-  );
+/** The root runs of one trace. */
+class Roots {
+  private readonly call: Call;
+  private readonly runs: Run[];
+  private readonly ofOneSubject: boolean;
+  private bySpan?: Promise<Map<string, Run>>;
+
+  constructor(call: Call, runs: Run[]) {
+    this.call = call;
+    this.runs = runs;
+    this.ofOneSubject = runs.every(({ subject }) => subject === runs[0]?.subject);
+  }
+
+  /**
+   * `top` is the id of the nearest span above that is not in the request. The ids of a run's own spans begin with the
+   * end of its id. A span can arrive before those above it, and then goes to the last run to have begun before it,
+   * but not where that could be another person's: it would be redacted for, and erased with, the wrong one.
+   */
+  async ownerOf(top: string, startedAt: number): Promise<Run | undefined> {
+    const { runs } = this;
+    const direct = runs.find(({ runId }) => top.startsWith(runId.slice(-10)));
+    if (direct) return direct;
+    if (this.ofOneSubject)
+      return runs.findLast(({ createdAt }) => createdAt.getTime() <= startedAt) ?? runs[0];
+    this.bySpan ??= this.readSpans();
+    return (await this.bySpan).get(top);
+  }
+
+  private async readSpans(): Promise<Map<string, Run>> {
+    const { core, project } = this.call;
+    const bySpan = new Map<string, Run>();
+    for (const run of this.runs) {
+      if (bySpan.size > MAX_TRACE_SPANS) break;
+      const trace = await readTrace(core, project, run.runId).catch(unlessGone);
+      for (const { spanId } of trace?.spans ?? []) bySpan.set(spanId, run);
+    }
+    return bySpan;
+  }
 }
 
-async function keep({ core, project }: Call, received: ReceivedSpan[]): Promise<void> {
+function unlessGone(error: unknown): undefined {
+  if (!hasCode(error, "run_not_found")) throw error;
+}
+
+async function keep(call: Call, received: ReceivedSpan[]): Promise<void> {
+  const { core, project } = call;
   const parents = new Map(received.map(({ span }) => [span.spanId, span.parentSpanId]));
-  const rootsByTrace = new Map<string, Promise<Run[]>>();
+  const rootsByTrace = new Map<string, Promise<Roots>>();
   const keepOne = async (one: ReceivedSpan) => {
-    const roots = rootsByTrace.get(one.traceId) ?? runsOfTrace(core, project, one.traceId, MAX_PAGE_SIZE);
+    const roots =
+      rootsByTrace.get(one.traceId) ??
+      runsOfTrace(core, project, one.traceId, MAX_PAGE_SIZE).then((runs) => new Roots(call, runs));
     rootsByTrace.set(one.traceId, roots);
-    const owner = ownerOf(await roots, parents, one);
+    let top = one.span.parentSpanId;
+    for (let steps = 0; top && parents.has(top) && steps < 100; steps++) top = parents.get(top);
+    const owner = await (await roots).ownerOf(top ?? "", one.span.startedAt);
     if (!owner) return;
-    await dispatch(core, owner.runId, "keepSpan", one.span, { project }).catch((error) => {
-      if (!hasCode(error, "run_not_found")) throw error;
-    });
+    await dispatch(core, owner.runId, "keepSpan", one.span, { project }).catch(unlessGone);
   };
   // What a node exported and has come back would go round for ever.
   await Promise.all(
