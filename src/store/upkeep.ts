@@ -27,7 +27,7 @@ export function growthFinding(bytes: number, since: number | null, freeBytes?: n
   if (freeBytes === undefined)
     return finding(
       "growth",
-      `${size}. Compare that with the server's free disk, which cannot be seen from here.`,
+      `${size}. The server's free disk cannot be seen from here: give it with --free-disk-gb to have it checked.`,
     );
   // Erasure rewrites the file, which takes as much room again.
   const tight = freeBytes < Math.max(bytes, perDay * MIN_DAYS_OF_ROOM);

@@ -75,6 +75,19 @@ describe.each(stores)("upkeep on $name", (store) => {
     expect(await problemsIn(db)).toEqual(["blocked", "unserved"]);
   });
 
+  test("doctor weighs growth against the free disk that it sees, or is told", async () => {
+    const db = await store.newDb();
+    await runToEnd(await openEngine({ db, workflows: [counting] }), counting, 1);
+    const growth = async (...args) =>
+      (await cli(["doctor", "--db", db, "--json", ...args])).json.findings.find(
+        ({ check }) => check === "growth",
+      );
+    expect(await Promise.all([growth(), growth("--free-disk-gb", "0.0001")])).toMatchObject([
+      { detail: expect.stringContaining("of disk is free"), remedy: null },
+      { remedy: expect.stringContaining("Add disk") },
+    ]);
+  });
+
   test.each(["erasure", "retention"])(
     "%s that is killed halfway leaves no part of a tree out of reach",
     async (kind) => {

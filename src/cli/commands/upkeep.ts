@@ -14,5 +14,6 @@ export default function (program: Command): void {
   program
     .command("doctor")
     .description("check the store and its runs, and say what to do about each problem")
+    .option("--free-disk-gb <number>", "the free disk of a Postgres server on another machine")
     .action(async (options) => (await import("../upkeep/doctor.ts")).doctor(options));
 }

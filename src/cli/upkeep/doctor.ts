@@ -3,13 +3,18 @@ import { examineRuns } from "../../engine/api/examine.ts";
 import { isPostgresUrl } from "../../store/open.ts";
 import { examineFile } from "../../store/sqlite/upkeep.ts";
 import { type Finding, finding } from "../../store/upkeep.ts";
-import { hasCode } from "../../values/errors.ts";
+import { invalid } from "../../values/check.ts";
+import { hasCode, quote } from "../../values/errors.ts";
 import { EXIT } from "../exit.ts";
 import { dbOf, withEngine } from "../open.ts";
 import type { SharedOptions } from "../options.ts";
 import { print, printResult } from "../output.ts";
 
-export async function doctor(options: SharedOptions): Promise<void> {
+export async function doctor(options: SharedOptions & { freeDiskGb?: string }): Promise<void> {
+  const { freeDiskGb } = options;
+  if (freeDiskGb !== undefined && !/^\d+(\.\d+)?$/.test(freeDiskGb))
+    throw invalid(`--free-disk-gb is ${quote(freeDiskGb)}. Give a number of gigabytes, such as 40 or 2.5.`);
+  const freeBytes = freeDiskGb === undefined ? undefined : Number(freeDiskGb) * 1e9;
   const db = dbOf(options);
   const findings: Finding[] = [];
   try {
@@ -17,7 +22,7 @@ export async function doctor(options: SharedOptions): Promise<void> {
       const examineStore = isPostgresUrl(db)
         ? (await import("../../store/postgres/upkeep.ts")).examineServer
         : examineFile;
-      findings.push(...(await examineStore(db)));
+      findings.push(...(await examineStore(db, freeBytes)));
       findings.push(...(await examineRuns(core)));
     });
   } catch (error) {

@@ -1,6 +1,6 @@
 // Backing up and examining a Postgres store.
 import { execFile } from "node:child_process";
-import { chmodSync } from "node:fs";
+import { chmodSync, statfsSync } from "node:fs";
 import { promisify } from "node:util";
 import pg from "pg";
 import { StepwellError } from "../../values/errors.ts";
@@ -42,9 +42,23 @@ interface Facts {
   readers: string[];
   bytes: number;
   since: number | null;
+  /** Null unless the server sees the connection as local, and the role may read the setting. */
+  folder: string | null;
 }
 
-export async function examineServer(db: string): Promise<Finding[]> {
+const LOCAL_HOST = /^(\/|localhost$|127\.|\[?::1\]?$)/;
+
+/** SQL has no way to ask this, so it is known only of a server on this machine. */
+function freeBytesIn(folder: string): number | undefined {
+  try {
+    const { bavail, bsize } = statfsSync(folder);
+    return bavail * bsize;
+  } catch {
+    return undefined;
+  }
+}
+
+export async function examineServer(db: string, freeBytes?: number): Promise<Finding[]> {
   const { schema, schemaName, config } = targetOf(db);
   const client = new pg.Client(config);
   await client.connect();
@@ -57,11 +71,14 @@ export async function examineServer(db: string): Promise<Finding[]> {
          array(select table_name::text from information_schema.table_privileges
                where table_schema = $1 and grantee = 'PUBLIC' group by 1) as readers,
          (select sum(pg_total_relation_size(oid))::float8 from pg_class where relnamespace = $1::text::regnamespace and relkind = 'r') as bytes,
-         (select updated_at::float8 from ${schema}.runs order by run_id limit 1) as since`,
+         (select updated_at::float8 from ${schema}.runs order by run_id limit 1) as since,
+         (select setting from pg_settings where name = 'data_directory'
+          and inet_client_addr() is not distinct from inet_server_addr()) as folder`,
       [schemaName],
     )
     .finally(() => client.end());
-  const { unsafe, orphans, readers, bytes, since } = rows[0] as Facts;
+  const { unsafe, orphans, readers, bytes, since, folder } = rows[0] as Facts;
+  const seenBytes = folder && LOCAL_HOST.test(client.host) ? freeBytesIn(folder) : undefined;
   return [
     orphans > 0
       ? finding("integrity", `${orphans} runs have no journal.`, "Restore the store from a backup.")
@@ -81,6 +98,6 @@ export async function examineServer(db: string): Promise<Finding[]> {
           `Run: revoke all on all tables in schema ${schema} from public`,
         )
       : finding("permissions", "No table is granted to every role."),
-    growthFinding(bytes, since),
+    growthFinding(bytes, since, freeBytes ?? seenBytes),
   ];
 }

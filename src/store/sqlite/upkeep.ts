@@ -34,7 +34,7 @@ export function copyFile(path: string, to: string): void {
   chmodSync(to, 0o600);
 }
 
-export function examineFile(path: string): Finding[] {
+export function examineFile(path: string, freeBytes?: number): Finding[] {
   const { damage, mode, since } = reading(path, (db) => ({
     damage: db.pragma("integrity_check(1)", { simple: true }),
     mode: db.pragma("journal_mode", { simple: true }),
@@ -64,7 +64,7 @@ export function examineFile(path: string): Finding[] {
     growthFinding(
       files.reduce((sum, file) => sum + statSync(file).size, 0),
       since ?? null,
-      bavail * bsize,
+      freeBytes ?? bavail * bsize,
     ),
   ];
 }
