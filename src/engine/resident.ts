@@ -5,7 +5,7 @@ import type { JournalEvent } from "../kernel/events.ts";
 import { apply } from "../kernel/fold.ts";
 import { chunkEvents } from "../kernel/journal-text.ts";
 import { SPACES, stale } from "../kernel/records.ts";
-import { mayWork, nextDueAt, RunState } from "../kernel/state.ts";
+import { mayWork, nextDueAt, nextGate, RunState } from "../kernel/state.ts";
 import type { Write } from "../store/store.ts";
 import { hasCode, StepwellError } from "../values/errors.ts";
 import type { Writer } from "./committer.ts";
@@ -162,7 +162,8 @@ export class Resident implements Writer {
   private react(): void {
     if (this.loading) return;
     const { state, core, mine } = this;
-    const working = mine && state.awakeSince !== undefined;
+    // One in line at a gate must leave its room to the runs that hold the slots.
+    const working = mine && state.awakeSince !== undefined && !nextGate(state);
     if (working !== this.counted) core.countWorking(working ? 1 : -1);
     this.counted = working;
     // An unowned run's timer is a record.

@@ -94,6 +94,22 @@ describe.each(stores)("a rate limit on a node with no room, on $name", (store) =
   });
 });
 
+it("leaves a node's room to a slot's holder, when a run whose step is open there wakes into the line", async () => {
+  const held = latch();
+  const code = flow((wf, kind) => wf.do("a", () => (kind === "nested" ? wait(wf, "go") : held.opened)), {
+    concurrency: 1,
+  });
+  const app = await deploy(sqlite, code, { maxConcurrentSteps: 1 });
+  const nested = await app.start("nested");
+  await nested.reaches("waiting");
+  await (await app.start("holder")).reaches("working");
+  const urgent = await app.start("urgent", { priority: 1 });
+  await nested.signal("go");
+  held.open();
+  await Promise.all([urgent.result(), nested.result()]);
+  expect((await nested.view()).status).toBe("succeeded");
+});
+
 it("names the limit whose key throws", async () => {
   const app = await deploy(
     sqlite,
