@@ -16,7 +16,7 @@ import {
   unwind,
 } from "./commands/lifecycle.ts";
 import { abandon, child, childEnded, closeGroup, group, note, sleep, wait } from "./commands/opening.ts";
-import { block, catchUp, claim, release, wake } from "./commands/ownership.ts";
+import { block, catchUp, claim, giveWay, release, wake } from "./commands/ownership.ts";
 import { fork, retry } from "./commands/repair.ts";
 import { answer, changeWait, missEvent, signal } from "./commands/signals.ts";
 import { finishAttempt, noteAttempt, startAttempt, stream, supply } from "./commands/steps.ts";
@@ -30,6 +30,7 @@ const OPEN = {
   ...{ start, debounce, admit, cancel, pause, resume, unblock, retry, fork },
   ...{
     claim,
+    giveWay,
     release,
     wake,
     tick,

@@ -114,6 +114,12 @@ export function mayWork(state: RunState): boolean {
   return wantsWork(state) && !nextGate(state);
 }
 
+/** Has been given a slot or a start under a rate, and no node has taken it up since. */
+export function holdsIdly(state: RunState): boolean {
+  if (state.owner || !wantsWork(state) || state.ops.tasks > 0) return false;
+  return state.reserved !== undefined || state.slots.length > (state.start.holdSlots ?? 0);
+}
+
 export function phaseOf(state: RunState): Phase {
   if (state.paused) return "paused";
   if (state.blocked) return "blocked";

@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from "vitest";
 import { latch, openEngine, skippingClock, until } from "../support/engine.ts";
 import { stores } from "../support/stores.ts";
-import { deploy, flow, range, wait } from "./app.ts";
+import { deploy, flow, range, untilAborted, wait } from "./app.ts";
 
 const count = async ({ runs }, filter) => (await runs.list({ ...filter, limit: 1000 })).runs.length;
 const startAll = ({ runs }, inputs) => runs.startMany(inputs.map((input) => ({ workflow: "flow", input })));
@@ -104,5 +104,36 @@ describe.each(stores)("a run in line that cannot be read, on $name", (store) => 
       clock.skip(1000);
       return (await broken.view()).phase === "waiting";
     });
+  });
+});
+
+describe.each(stores)("a version that a deploy drops, on $name", (store) => {
+  const version = (version, body, limits) => flow((wf) => wf.do("a", body), { version, ...limits });
+
+  it("keeps no key's slot in the line of another limit, once its last node has left", async () => {
+    const clock = skippingClock();
+    const limits = { concurrency: [{ limit: 1 }, { limit: 1, key: (key) => key }] };
+    const app = await deploy(store, version(1, untilAborted, limits), { clock });
+    await startAll(app, [..."ab"]);
+    const { runs } = await app.join(version(2, () => "new", limits));
+    const { runId } = await runs.start({ workflow: "flow", input: "b" });
+    await app.engine.close({ grace: 0 });
+    await until(async () => {
+      clock.skip(200);
+      return (await runs.get(runId)).run.output === "new";
+    });
+  });
+
+  it.each([
+    ["slot", { concurrency: 1 }],
+    ["start under a rate", { rateLimit: { limit: 1, period: "1d" } }],
+  ])("keeps no %s that it was given while it waited for a node", async (_, limits) => {
+    const hog = flow((wf) => wf.do("a", untilAborted), { name: "hog" });
+    const app = await deploy(store, [version(1, () => "old", limits), hog], { maxConcurrentSteps: 1 });
+    await (await app.start(0, { workflow: "hog" })).reaches("working");
+    const old = await app.start();
+    await app.restart(version(2, () => "new", limits));
+    expect(await (await app.start()).result()).toBe("new");
+    expect(await old.why()).toMatch("no running node holds version 1");
   });
 });

@@ -19,6 +19,7 @@ import { removeWhenDue } from "./removal.ts";
 import { startRetention } from "./retention.ts";
 import { startSchedules } from "./schedules.ts";
 import { addToTotals } from "./spending.ts";
+import { Stranded } from "./stranded.ts";
 import { serveTerms } from "./terms.ts";
 import { EVENT_SPACE, matchTopic, PARKED_SPACE } from "./topics.ts";
 
@@ -44,6 +45,7 @@ export class Chores {
   private readonly bySpace = new Map<string, Lane>();
   private readonly reaper: Reaper;
   private readonly unblocker: Unblocker;
+  private readonly stranded: Stranded;
   private stopPolling?: () => void;
   private stopHinting?: () => void;
   private hint: "none" | "handling" | "again" = "none";
@@ -53,6 +55,7 @@ export class Chores {
     this.core = core;
     this.reaper = new Reaper(core);
     this.unblocker = new Unblocker(core);
+    this.stranded = new Stranded(core);
     this.followUps = new FollowUps(core, {
       [SPACES.message]: deliverMessage,
       [SPACES.topic]: matchTopic,
@@ -179,7 +182,8 @@ export class Chores {
     core.gates.tidy();
     for (const lane of this.lanes) if (!lane.spec.prompt) void lane.look();
     this.changed();
-    for (const chore of [this.reaper.reap(), this.unblocker.retry()]) chore.catch(this.trouble);
+    for (const chore of [this.reaper.reap(), this.unblocker.retry(), this.stranded.free()])
+      chore.catch(this.trouble);
   }
 
   private register(lane: Lane): Lane {

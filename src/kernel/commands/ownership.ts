@@ -1,7 +1,7 @@
 // Which node runs a run's code, and when it stops doing so.
 import type { Draft } from "../draft.ts";
 import { SPACES } from "../records.ts";
-import { mayWork } from "../state.ts";
+import { holdsIdly, mayWork } from "../state.ts";
 import { loseAttempt } from "./closing.ts";
 import { serveWaits } from "./signals.ts";
 
@@ -24,6 +24,11 @@ function spendTicket(draft: Draft): void {
   const spentAt = draft.now + (start.gates?.at(-1)?.periodMs ?? 0);
   draft.change({ space: SPACES.ticket, key, value: String(spentAt), dueAt: spentAt + SPENT_TICKET_KEPT_MS });
   draft.emit({ kind: "run.admitted" });
+}
+
+/** Sends a run that no node can take up back into its line. */
+export function giveWay(draft: Draft): void {
+  if (holdsIdly(draft.state)) draft.emit({ kind: "run.released" });
 }
 
 function loseAttempts(draft: Draft): void {
