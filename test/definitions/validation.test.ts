@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest";
 import { check } from "../../src/definitions/compile.ts";
 import { definitionJsonSchema } from "../../src/definitions/schema.ts";
 import { compileJsonSchema } from "../../src/values/schema.ts";
+import { fits } from "../../src/values/schema-work.ts";
 import { definitions } from "./generate.ts";
 import { task } from "./support.ts";
 
@@ -72,7 +73,7 @@ describe("any document", () => {
     Object(value) === value ? [value, ...Object.values(value).flatMap(objectsIn)] : [];
 
   it("is accepted by the published schema too, or refused by name", async () => {
-    const fits = await compileJsonSchema(published);
+    const validator = await compileJsonSchema(published);
     const change = fc.tuple(
       fc.nat(),
       fc.nat(),
@@ -82,7 +83,7 @@ describe("any document", () => {
     await fc.assert(
       fc.asyncProperty(definitions, change, async (sound, [which, key, value]) => {
         await check(sound);
-        expect(fits(sound)).toBe(true);
+        expect(fits(validator, sound)).toBe(true);
         const body = JSON.parse(JSON.stringify(sound));
         const objects = objectsIn(body);
         const object = objects[which % objects.length];
@@ -94,12 +95,12 @@ describe("any document", () => {
         );
         if (error) refused++;
         if (error) expect(error.code).toBe("invalid_definition");
-        else expect(fits(JSON.parse(JSON.stringify(body)))).toBe(true);
+        else expect(fits(validator, JSON.parse(JSON.stringify(body)))).toBe(true);
       }),
       { seed: 5, numRuns: 300 },
     );
     expect(refused).toBeGreaterThan(100);
-    expect(fits(of(task("a", 1, { extra: 1 })))).toBe(false);
+    expect(fits(validator, of(task("a", 1, { extra: 1 })))).toBe(false);
   });
 });
 
