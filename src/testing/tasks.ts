@@ -1,6 +1,7 @@
 // A worker in the test's own process, for the tasks that have a mock.
 import type { Core } from "../engine/core.ts";
 import { dispatch } from "../engine/dispatch.ts";
+import { leaseWithinCaps } from "../engine/driving/budgets.ts";
 import type { Host } from "../engine/workflow.ts";
 import type { AttemptResult } from "../kernel/commands/steps.ts";
 import type { Task } from "../kernel/events.ts";
@@ -42,7 +43,7 @@ export class TaskWorker {
     const found = this.mocks.findFor({ op, name });
     if (!found) return;
     const lease = { id: core.ids.hex(32), worker: "test", ttlMs: FOR_EVER_MS };
-    const grant = await dispatch(core, runId, "leaseTask", { op, lease });
+    const grant = await leaseWithinCaps(core, runId, { op, lease });
     if (!grant) return;
     const { leaseId, attempt, idempotencyKey } = grant;
     const held = { op, leaseId };

@@ -13,6 +13,7 @@ import type { Core } from "../core.ts";
 import { dispatch, untilFresh } from "../dispatch.ts";
 import { loadRun, runIdOf } from "./lookup.ts";
 import { listRows } from "./read.ts";
+import { notGoing } from "./remove.ts";
 import type { BulkResult, CancelOptions, ForkOptions, RetryOptions, RunFilter } from "./types.ts";
 import { toRun } from "./views.ts";
 
@@ -99,8 +100,8 @@ export async function retryRun(
   core.takeOn(rootOf(state));
   const args = { seq: state.seq, rewind, deadline: deadlineOf(core, options) };
   await untilFresh(core, () =>
-    core.places.take(state.start, state.id, (places, records) =>
-      dispatch(core, state.id, "retry", { ...args, places }, { records }),
+    core.places.take(state.start, state.id, (places, guards = []) =>
+      dispatch(core, state.id, "retry", { ...args, places }, { records: [...guards, notGoing(state)] }),
     ),
   );
   return toRun(await loadRun(core, project, state.id));
