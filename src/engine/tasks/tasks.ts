@@ -14,6 +14,7 @@ import { decodeEach } from "../api/views.ts";
 import type { Core } from "../core.ts";
 import type { Cutoff } from "../cutoff.ts";
 import { dispatch } from "../dispatch.ts";
+import { leaseWithinCaps } from "../driving/budgets.ts";
 import { priced } from "../prices.ts";
 import { leaseIdStem, parseLeaseId, projectTag, refusalOf } from "./leases.ts";
 import { Offers } from "./offers.ts";
@@ -168,7 +169,7 @@ export class Tasks {
     const lease = { id: leaseIdStem(core, this.tagOf(project), step.runId), worker, ttlMs: this.leaseMs };
     let grant: Grant | undefined;
     try {
-      grant = await dispatch(core, step.runId, "leaseTask", { op: step.op, lease }, { project });
+      grant = await leaseWithinCaps(core, step.runId, { op: step.op, lease }, { project });
     } catch (error) {
       // The start that scheduled it may have been refused.
       if (!hasCode(error, "run_not_found")) core.chores.trouble(error);

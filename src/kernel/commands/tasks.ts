@@ -4,12 +4,12 @@ import { StepwellError } from "../../values/errors.ts";
 import { MAX_VALUE_BYTES } from "../../values/limits.ts";
 import type { Status, Usage } from "../../values/run.ts";
 import type { Draft } from "../draft.ts";
-import type { Lease, StepOpening, Task } from "../events.ts";
+import type { Budget, Lease, StepOpening, Task } from "../events.ts";
 import type { Operation } from "../operations.ts";
-import { operationRecord } from "../records.ts";
+import { budgetsOf, operationRecord } from "../records.ts";
 import { spanIdOf } from "../spans.ts";
 import { type RunState, sharedLengthAfter } from "../state.ts";
-import { spend, withinCaps } from "./caps.ts";
+import { type BudgetFacts, checkReservation, sharesCap, spend, withinCaps } from "./caps.ts";
 import { loseAttempt } from "./closing.ts";
 import { refuseEnded } from "./lifecycle.ts";
 import { idempotencyKey, mayOpen } from "./opening.ts";
@@ -44,13 +44,21 @@ export interface Grant {
 
 /**
  * Gives nothing when the task is no longer on offer. The lease's id gains the number of the event that
- * grants it, so that what became of a lease can be read from there.
+ * grants it, so that what became of a lease can be read from there. Under caps that other runs spend from, it
+ * gives those caps instead, to be asked again with their `budgets`.
  */
-export function leaseTask(draft: Draft, { op: id, lease }: { op: string; lease: Lease }): Grant | undefined {
+export function leaseTask(
+  draft: Draft,
+  { op: id, lease, budgets }: { op: string; lease: Lease; budgets?: BudgetFacts[] },
+): Grant | Budget[] | undefined {
   const { state } = draft;
   const op = state.ops.get(id);
   if (!op?.step?.task || op.step.status !== "pending" || state.paused) return undefined;
   if (!withinCaps(draft, "attempt")) return undefined;
+  if (sharesCap(state)) {
+    if (!budgets) return budgetsOf(state);
+    if (checkReservation(draft, op.name, 0, budgets) !== "now") return undefined;
+  }
   const { name, parent } = op;
   const { task, atMostOnce = false } = op.step;
   const attempt = op.step.attempt + 1;
