@@ -28,8 +28,8 @@ export function RunsPage() {
   const { param } = useRoute();
   const filter = { workflow: param("workflow"), status: param("status"), phase: param("phase") } as RunFilter;
   const traceId = param("trace");
-  const options = { ...filter, traceId, cursor: param("cursor"), brief: true };
-  const page = useQuery([options], () => api.runs.list(options));
+  const options = { ...filter, traceId, cursor: param("cursor") };
+  const page = useQuery([options], () => api.runs.list({ ...options, brief: true }));
 
   // A selection belongs to the list that it was made in.
   const list = JSON.stringify(options);
