@@ -17,6 +17,7 @@ const BUSY = "busy";
 
 const LIMITS = {
   none: undefined,
+  roomy: IN_FLIGHT,
   // Half of the runs in flight are in line at any time.
   workflow: IN_FLIGHT / 2,
   key: { limit: 1, key: ({ id }) => id, hold: true },
@@ -35,7 +36,13 @@ async function limited(bench, contender) {
   const count = bench.size(100_000, 2 * BATCH);
   const backlog = `${count.toLocaleString("en")} runs blocked on one key`;
   note(`  ${contender}: filling a store with ${backlog}`);
-  const setups = [{ limit: "none" }, { limit: "workflow" }, { limit: "key" }, { limit: "key", count }];
+  const setups = [
+    { limit: "none" },
+    { limit: "roomy" },
+    { limit: "workflow" },
+    { limit: "key" },
+    { limit: "key", count },
+  ];
   const nodes = await repeat(setups.length, async (index) => {
     const node = bench.process(import.meta.url);
     await node.call("open", { ...setups[index], db: await bench.store(contender) });
@@ -47,9 +54,10 @@ async function limited(bench, contender) {
   const rounds = await repeat(bench.plan.rounds, () => repeat(nodes.length, round));
   for (const node of nodes) await node.call("close").then(() => node.stop());
 
-  const [free, shared, keyed, beside] = nodes.map((_, index) => rounds.flatMap((each) => each[index]));
+  const [free, roomy, shared, keyed, beside] = nodes.map((_, index) => rounds.flatMap((each) => each[index]));
   const versus = { name: "A with no limit", samples: free };
   return [
+    { name: `A through a limit of ${LIMITS.roomy}`, samples: roomy, versus, atLeast: 0.5 },
     { name: `A through a limit of ${LIMITS.workflow}`, samples: shared, versus, atLeast: 0.5 },
     { name: "A through a limit for each key", samples: keyed, versus, atLeast: 0.5 },
     {

@@ -100,8 +100,10 @@ export class Draft {
     this.mirrorTasks();
     this.changes ??= new Map();
     this.recordsLength += change.value?.length ?? 0;
-    const expect = this.changes.get(idOf(change))?.expect;
-    this.changes.set(idOf(change), expect === undefined ? change : { ...change, expect });
+    const id = idOf(change);
+    const expect = this.changes.get(id)?.expect;
+    const { space, key, value, dueAt } = change;
+    this.changes.set(id, expect === undefined ? change : { space, key, value, dueAt, expect });
   }
 
   touches(change: RecordChange): boolean {
@@ -160,7 +162,8 @@ export class Draft {
     if (
       before &&
       after &&
-      idOf(before) === idOf(after) &&
+      before.key === after.key &&
+      before.space === after.space &&
       before.value === after.value &&
       before.dueAt === after.dueAt
     )

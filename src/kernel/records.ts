@@ -164,9 +164,10 @@ export function runRecords(state: RunState): readonly RecordChange[] {
   if (state.seq === 0) return NONE;
   const spending = start.maxCostUsd === undefined ? NONE : shares(state);
   if (state.end || (state.owner && !start.gates)) return spending;
-  const key = `${rootOf(state)}/${id}`;
-  const records: RecordChange[] = state.slots.map((slot) => ({ space: SPACES.slot, key: slot, value: id }));
-  records.push(...spending);
+  const records: RecordChange[] = [];
+  for (const slot of state.slots) records.push({ space: SPACES.slot, key: slot, value: id });
+  for (const share of spending) records.push(share);
+  const key = state.owner ? "" : `${rootOf(state)}/${id}`;
   if (state.reserved) records.push({ space: SPACES.ticket, key: state.reserved, value: "Infinity" });
   const dueAt = state.owner ? undefined : nextDueAt(state);
   if (dueAt !== undefined) records.push({ space: SPACES.timer, key, value: "", dueAt });
