@@ -111,6 +111,8 @@ async function backlogRows(bench, contender, count) {
   const samples = await roundsOf(bench, node);
   const after = await gone();
   await node.close();
+  // Before and after, so that a drift in the machine's speed falls on both sides.
+  versus.samples.push(...(await withoutRetention(bench, contender, db)).samples);
   if (!bench.quick && (after.runs === before.runs || after.runs === count))
     throw new Error(
       `${after.runs} of ${ended} were trimmed, so A did not run beside the trimming throughout.`,

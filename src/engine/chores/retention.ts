@@ -42,7 +42,7 @@ const MAX_BATCHES_AT_ONCE = 10;
 const LEASE_MS = 30_000;
 const MAX_GAP_MS = 600_000;
 /** The sweep rests this many times as long as it works, to leave the database to live runs. */
-const REST_FACTOR = 3;
+const REST_FACTOR = 4;
 /** To keep up, runs that expired since the last pass go in at most this share of the time that they took to end. */
 const PACE = 0.75;
 
