@@ -74,6 +74,8 @@ export default [
   ]),
   listing("1,000", { limit: 1000 }, 1000),
   listing("50 large runs", { workflow: "heavy" }, 50, ["heavy"], {
+    // MCP gives a model only the beginning of so large a result.
+    tool: undefined,
     size: [10, "KB"],
     linear: true,
     given: heavyRuns,

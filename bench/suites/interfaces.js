@@ -14,7 +14,7 @@ export default async function (bench) {
   const rows = [];
   for (const contender of bench.stepwells()) {
     note(`  ${contender}`);
-    const own = await bench.isolated(import.meta.url, "measure", {
+    const { own, wrong } = await bench.isolated(import.meta.url, "measure", {
       dbs: await repeat(2, () => bench.store(contender)),
       target:
         contender === "stepwell-sqlite" && bench.wants("stepwell-postgres")
@@ -25,6 +25,9 @@ export default async function (bench) {
       rounds: bench.plan.rounds,
       pattern: bench.rows,
     });
+    // One wrong row fails the command, and does not cost the figures of the rest.
+    for (const message of wrong) note(`Failed: ${message}`);
+    if (wrong.length > 0) process.exitCode = 1;
     rows.push(...own.map((row) => ({ ...row, contender, unit: "ms" })));
   }
   // Each row of one store is followed by the same of the other.
@@ -40,6 +43,7 @@ export async function measure({ dbs, target, folder, scales, rounds, pattern }) 
     Site.open(dbs[index], scales[index], mkdirSync(join(folder, String(index)), { recursive: true }), target),
   );
   const rows = [];
+  const wrong = [];
   for (const feature of FEATURES.filter(({ applies }) => applies?.(sites[0]) ?? true)) {
     const [usual, counted] = feature.size;
     for (const [surface, { way, time }] of Object.entries(SURFACES)) {
@@ -60,10 +64,10 @@ export async function measure({ dbs, target, folder, scales, rounds, pattern }) 
         const [samples, tenfold] = [0, 1].map((index) => pairs.map((pair) => pair[index]));
         rows.push({ name, samples, tenfold, atMost: feature.linear ? LINEAR : FLAT });
       } catch (cause) {
-        throw new Error(`${name}: ${cause.message}`, { cause });
+        wrong.push(`${name}: ${cause.message}`);
       }
     }
   }
   for (const site of sites) await site.close();
-  return rows;
+  return { own: rows, wrong };
 }
