@@ -7,10 +7,10 @@ export const KEYS = ["left", "right"];
 export const NEVER = "never";
 
 const WEIGHTS = {
-  ...{ step: 10, nest: 2, sleep: 2, wait: 3, child: 2, draw: 1, throw: 0.3 },
+  ...{ step: 10, book: 3, nest: 2, sleep: 2, wait: 3, child: 2, draw: 1, throw: 0.3 },
   ...{ parallel: 1.5, race: 1.5, all: 1.5, promiseRace: 1, waitRace: 2, abandonChild: 0.5, abandonStep: 0.5 },
 };
-const LEAVES = ["step", "sleep", "wait", "draw", "waitRace"];
+const LEAVES = ["step", "book", "sleep", "wait", "draw", "waitRace"];
 
 export function makePrograms(random: Random, count: number) {
   // Each seed leaves some kinds out, so that the others meet more often.
@@ -44,6 +44,7 @@ export function makePrograms(random: Random, count: number) {
         name: random.maybe(0.15, "twin"),
         padding: random.maybe(0.05, 9000),
       }),
+      book: () => ({ config: { retries: config().retries }, failing: random.pick([0, 0.4]) }),
       nest: () => ({ config: config(), failing: random.pick([0, 0.4]), body: inner() }),
       sleep: () => ({ ms: random.ms() }),
       wait: () => ({ ...wait(), timeout: random.maybe(0.6, random.ms()) }),

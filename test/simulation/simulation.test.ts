@@ -22,7 +22,15 @@ const MUST_HAPPEN = [
   ...words("", "wait.failed wait.changed child.failed group.failed conflict snapshot rollback schedule"),
   ...words("error ", "step_timeout wait_timeout outcome_unknown deadline_exceeded max_steps"),
   ...words("event ", "delivered buffered parked duplicate"),
-  ...["nested step", "hanging step", "mail", "stream read", "replay on the same node"],
+  ...[
+    "nested step",
+    "hanging step",
+    "mail",
+    "stream read",
+    "replay on the same node",
+    "priority",
+    "transaction found again",
+  ],
 ];
 
 const seen = new Set<string>();

@@ -114,6 +114,18 @@ class Interpreter {
     );
   }
 
+  book({ config, failing }, label) {
+    const { ledger, random } = this.world;
+    return this.wf.transaction(label, ledger, config, (tx, { idempotencyKey, attempt }) => {
+      const [token, fails] = [`entry-${random.hex(10)}`, random.chance(failing)];
+      tx.prepare("insert into entries values (?, ?, ?, ?)").run(idempotencyKey, token, attempt, +fails);
+      if (fails) throw new Error(`failure-${random.hex(6)}`);
+      // Between the user's commit and the engine's.
+      if (this.world.stormy && random.chance(0.15)) queueMicrotask(() => this.node.crash());
+      return token;
+    });
+  }
+
   nest(statement, label) {
     const inside = () => this.block(statement.body, `${label}.`, true);
     return this.wf.do(label, statement.config, (context) => this.body(context, label, statement, inside));

@@ -1,5 +1,6 @@
 // One simulation: a storm of commands and faults, then a calm in which everything must finish.
 import { createHash } from "node:crypto";
+import Sqlite from "better-sqlite3";
 import { PATIENCE_MS } from "../../src/engine/outage.ts";
 import { topicOf } from "../../src/kernel/records.ts";
 import { VirtualClock } from "../../src/testing/virtual-clock.ts";
@@ -7,8 +8,10 @@ import { checkEffects } from "./checks/effects.ts";
 import { checkEvents } from "./checks/events.ts";
 import { checkJournals } from "./checks/journals.ts";
 import { checkLimits } from "./checks/limits.ts";
+import { checkOrder } from "./checks/order.ts";
 import { checkRecords, leftovers } from "./checks/records.ts";
 import { checkReplays } from "./checks/replays.ts";
+import { checkTransactions } from "./checks/transactions.ts";
 import { COMMANDS, Commands } from "./commands.ts";
 import { Disk } from "./disk.ts";
 import { LEASE_MS, Node } from "./node.ts";
@@ -43,11 +46,13 @@ export class World {
   readonly seen = new Set<string>();
   /** The unique results and payloads that are on disk. */
   readonly stored = new Set<string>();
+  /** The user's own database, which all nodes reach. */
+  readonly ledger = new Sqlite(":memory:");
   readonly onEffects: ((effect) => void)[] = [];
   onExecution = (_execution) => {};
   nodes: Node[] = [];
   failure?: { checker: string; message: string; runId?: string };
-  private stormy = true;
+  stormy = true;
   private revision = 0;
   private readonly history = createHash("sha256");
   private lastEventAt = START;
@@ -77,7 +82,16 @@ export class World {
       nodeFaults: NODE_FAULTS.filter(() => random.chance(0.5)),
     };
     this.weather.calls["crash at commit"] /= 4;
-    const checks = [checkJournals, checkRecords, checkEffects, checkEvents, checkLimits, checkReplays];
+    const checks = [
+      checkJournals,
+      checkRecords,
+      checkEffects,
+      checkEvents,
+      checkLimits,
+      checkOrder,
+      checkTransactions,
+      checkReplays,
+    ];
     this.disk.checkers.push(...checks.map((check) => check(this)), {
       event: ({ id }, { kind, at, op }) => {
         this.lastEventAt = this.clock.now();
@@ -129,6 +143,7 @@ export class World {
     } finally {
       for (const node of this.nodes) node.crash();
       this.disk.db.close();
+      this.ledger.close();
     }
   }
 
