@@ -32,35 +32,40 @@ async function work(store, n) {
 }
 
 describe.runIf(hasPostgres)("Postgres's routines", () => {
-  test("read a few pages of large tables, with plans from when those were nearly empty", async () => {
-    const db = await postgres.newDb();
-    const s = schemaOf(db);
-    // One session, whose plans last and whose reads are counted.
-    const pool = new pg.Pool({ connectionString: db, max: 1, idleTimeoutMillis: 0 });
-    const store = await openStore({ db: pool, schema: s });
-    onTestFinished(() => store.close().finally(() => pool.end()));
-    const tables = ["runs", "journal", "records"].map((table) => `${s}.${table}`);
-    for (const table of tables) await pool.query(`alter table ${table} set (autovacuum_enabled = off)`);
-    await pool.query(fill(s, 1, 1));
-    await pool.query(`analyze ${tables}`);
-    await pool.query(fill(s, 2, 3));
-    await work(store, 1);
-    await pool.query(fill(s, 4, ROWS));
+  test.each(["plans", "statistics"])(
+    "read a few pages of large tables, with %s from when those were nearly empty",
+    async (old) => {
+      const db = await postgres.newDb();
+      const s = schemaOf(db);
+      // One session, whose plans last and whose reads are counted.
+      const pool = new pg.Pool({ connectionString: db, max: 1, idleTimeoutMillis: 0 });
+      const store = await openStore({ db: pool, schema: s });
+      onTestFinished(() => store.close().finally(() => pool.end()));
+      const tables = ["runs", "journal", "records"].map((table) => `${s}.${table}`);
+      for (const table of tables) await pool.query(`alter table ${table} set (autovacuum_enabled = off)`);
+      await pool.query(fill(s, 1, 1));
+      await pool.query(`analyze ${tables}`);
+      await pool.query(fill(s, 2, 3));
+      await work(store, 1);
+      await pool.query(fill(s, 4, ROWS));
 
-    const pagesRead = async () => {
-      await pool.query("select pg_stat_force_next_flush()");
-      const { rows } = await pool.query(
-        "select sum(heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read) from pg_statio_user_tables where schemaname = $1",
-        [s],
-      );
-      return Number(rows[0].sum);
-    };
-    const before = await pagesRead();
-    await work(store, 4);
-    const pages = (await pagesRead()) - before;
-    expect(pages).toBeGreaterThan(10);
-    expect(pages).toBeLessThan(150);
-  });
+      if (old === "statistics") await pool.query("discard plans");
+
+      const pagesRead = async () => {
+        await pool.query("select pg_stat_force_next_flush()");
+        const { rows } = await pool.query(
+          "select sum(heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read) from pg_statio_user_tables where schemaname = $1",
+          [s],
+        );
+        return Number(rows[0].sum);
+      };
+      const before = await pagesRead();
+      await work(store, 4);
+      const pages = (await pagesRead()) - before;
+      expect(pages).toBeGreaterThan(10);
+      expect(pages).toBeLessThan(150);
+    },
+  );
 
   test("are renewed by a node that finds older ones, and not by a command that passes by", async () => {
     const db = await postgres.newDb();

@@ -38,7 +38,7 @@ const MIGRATIONS = [
 ];
 
 /** Raise it with any change to the routines. They keep their signatures, so nodes of every release can call them. */
-const ROUTINES = 2;
+const ROUTINES = 3;
 
 const routinesOf = (s: string) =>
   `coalesce(obj_description(to_regclass('${s}.stepwell_format'), 'pg_class'), '1')::int`;

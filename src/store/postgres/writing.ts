@@ -11,6 +11,9 @@ export const PLANNED = `language plpgsql
   set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
   set enable_hashjoin = off set enable_mergejoin = off set jit = off set extra_float_digits = 1`;
 
+/** Statistics from a nearly empty table would have a whole space read by its keys, and sorted. */
+const BY_DUE = `${PLANNED} set enable_sort = off`;
+
 export const NOW_MS = "floor(extract(epoch from clock_timestamp()) * 1000)::float8";
 
 /** Sorts after every key that follows a prefix. */
@@ -219,15 +222,17 @@ begin
 end $$;
 
 -- "+ 0" and coalesce keep a search by prefix on the index of keys.
-create or replace function ${s}.first_due(spaces text[], prefix text) returns float8 stable ${PLANNED} as $$
+create or replace function ${s}.first_due(spaces text[], prefix text) returns float8 stable ${BY_DUE} as $$
 begin
   if prefix = '' then
-    return (select min((select min(due_at) from ${s}.records where space = name)) from unnest(spaces) name);
+    return (select min((
+      select due_at from ${s}.records where space = name and due_at is not null order by due_at limit 1
+    )) from unnest(spaces) name);
   end if;
   return (select min(due_at + 0) from ${s}.records where space = any(spaces) and key >= prefix and key < prefix || ${LAST});
 end $$;
 
-create or replace function ${s}.lease(spaces text[], prefix text, by_ms float8, until_ms float8, most int) returns text ${PLANNED} as $$
+create or replace function ${s}.lease(spaces text[], prefix text, by_ms float8, until_ms float8, most int) returns text ${BY_DUE} as $$
 declare
   soonest float8 := ${s}.first_due(spaces, prefix);
   taken json;
